@@ -1,0 +1,25 @@
+"""Cross-validated results from speech, faces and brain responses.
+
+Names load on first use, so ``import planum`` is instant.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "PlanumError": "core.errors",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'planum' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"planum.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,45 @@
+"""The one error that users see, and ways to raise it."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+
+class PlanumError(Exception):
+    """A fault in a user's files or settings. The message says where, what, and the way out."""
+
+
+class Problems:
+    """Gathers faults, so that one pass over a study reports all of them."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    def add(self, message: str) -> None:
+        self.messages.append(message)
+
+    @contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        """Note a `PlanumError` from the block under ``place``, such as "study.csv, row 14"."""
+        try:
+            yield
+        except PlanumError as error:
+            self.add(f"{place}: {error}")
+
+    def raise_any(self) -> None:
+        messages = list(dict.fromkeys(self.messages))
+        if len(messages) > 1:
+            raise PlanumError("\n  - ".join([f"{len(messages)} problems:", *messages]))
+        if messages:
+            raise PlanumError(messages[0])
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the command that installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise PlanumError(
+            f'This needs {module}. In your copy of planum, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Protocols, the fold loop, statistics and the stored model."""

@@ -1,0 +1,1 @@
+"""Classifiers, regressors, their stacking and the vote."""

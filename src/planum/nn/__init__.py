@@ -1,0 +1,1 @@
+"""Plain layers, for use inside any PyTorch model."""

@@ -1,0 +1,1 @@
+"""What a run shows: figures, tables, the page and TensorBoard."""

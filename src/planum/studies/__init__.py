@@ -1,0 +1,1 @@
+"""Manifests read into studies, and the simulated studies."""

@@ -1,0 +1,42 @@
+"""What every kind of study shares: a manifest, a target, and a simulation to fall back on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from planum.core.spec import Storable
+from planum.core.study import Study
+from planum.io.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(Storable, ABC):
+    """The ``data`` settings, and how they become a `Study`.
+
+    Parameters
+    ----------
+    manifest
+        The study's table. Without one, a simulated study is written to the cache and read.
+    target
+        The column to predict. None reads new recordings, whose labels may be absent.
+    regression
+        Whether the target is a number rather than a class.
+    query
+        A pandas query that selects rows of the manifest.
+    columns
+        Our column names, mapped to the manifest's.
+    """
+
+    manifest: str | Path | None = None
+    target: str | None = "label"
+    regression: bool = False
+    query: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+    @abstractmethod
+    def load(self, workspace: Workspace, *, thorough: bool = False) -> Study:
+        """Read the study, or raise one `PlanumError` that lists every problem found.
+
+        ``thorough`` also decodes every signal to its end, as ``planum check`` does.
+        """

@@ -1,0 +1,1 @@
+"""What Lightning runs: the fold module, the stacking callback and inverter training."""

@@ -1,0 +1,1 @@
+"""One file per modality: how a study's rows become label-free arrays."""

@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from planum.core.workers import Workers
+from planum.io.cache import Cache
+from planum.io.workspace import Workspace
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings, which is not a part of the project."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("PLANUM_DATA", default)).resolve()
+    if not folder.is_dir():
+        pytest.skip("no real data: set PLANUM_DATA")
+    return folder
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(Cache(tmp_path / "cache"), Workers(jobs=1))
