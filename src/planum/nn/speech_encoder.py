@@ -1,0 +1,170 @@
+"""The layers of a pretrained Hugging Face speech encoder: Whisper, or the wav2vec 2.0 family."""
+
+import logging
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from planum.core.errors import PlanumError, require
+
+log = logging.getLogger(__name__)
+
+RATE_HZ = 16_000
+FRAME_RATE_HZ = 50
+MODEL_TYPES = ("whisper", "wav2vec2", "hubert", "wavlm")
+
+_HOP = RATE_HZ // FRAME_RATE_HZ
+_CHUNK_FRAMES = 30 * FRAME_RATE_HZ
+_FIELD = 400  # The samples under a frame of wav2vec 2.0, and under Whisper's window.
+_SETTINGS = ("config.json", "preprocessor_config.json")
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "model-*.safetensors")
+
+
+class ModelUnavailable(PlanumError):
+    """The model is not on this machine, and cannot be fetched."""
+
+
+def find_model(model: str | Path) -> Path:
+    """The folder of ``model``: a folder itself, or a name on the hub, which is downloaded once."""
+    folder = Path(model).expanduser()
+    if not folder.is_dir():
+        folder = _fetch(str(model))
+    if not _is_whole(folder):
+        raise PlanumError(
+            f"The speech encoder {model} needs {', '.join(_SETTINGS)} and {_WEIGHTS[0]}. Pickled "
+            "weights can run code, so they are not read: if you trust them, load them with "
+            "transformers and call save_pretrained on the model and its feature extractor."
+        )
+    return folder
+
+
+def model_files(folder: Path) -> list[Path]:
+    """The files that decide a model's output, for a cache key."""
+    return sorted(path for pattern in _SETTINGS + _WEIGHTS for path in folder.glob(pattern))
+
+
+def _is_whole(folder: Path) -> bool:
+    settings = all((folder / name).is_file() for name in _SETTINGS)
+    return settings and any(path.suffix == ".safetensors" for path in model_files(folder))
+
+
+def _fetch(name: str) -> Path:
+    try:
+        hub = require("huggingface_hub", "encoders")
+    except PlanumError as error:
+        raise ModelUnavailable(str(error)) from error
+    try:
+        config = hub.try_to_load_from_cache(name, _SETTINGS[0])
+        if isinstance(config, str) and _is_whole(Path(config).parent):
+            return Path(config).parent
+        log.info("Downloading %s from the Hugging Face hub. No recording is sent.", name)
+        return Path(hub.snapshot_download(name, allow_patterns=[*_SETTINGS, *_WEIGHTS]))
+    except Exception as error:  # The hub's client passes on the errors of its HTTP library.
+        raise ModelUnavailable(
+            f"The speech encoder {name} is not a folder, and could not be downloaded from the "
+            f"Hugging Face hub ({type(error).__name__}). Check the name and the network, or copy "
+            "the model's folder to this machine and give its path."
+        ) from error
+
+
+class SpeechEncoder(nn.Module):
+    """Maps 16 kHz speech to every layer's frames at 50 Hz. The weights are frozen.
+
+    Layer 0 is the input to the first transformer block. Whisper sees the speech alone, without
+    its usual padding to 30 s. Longer speech is cut into equal chunks of at most 30 s.
+
+    Parameters
+    ----------
+    model
+        A folder, or a name on the hub such as "openai/whisper-small".
+    depth
+        How many transformer blocks to run. The default is all.
+
+    Attributes
+    ----------
+    n_layers, width
+        The sizes of the output's first and last axes.
+    """
+
+    def __init__(self, model: str | Path, depth: int | None = None) -> None:
+        super().__init__()
+        self.extractor, network = _load(find_model(model), model)
+        self.is_whisper = network.config.model_type == "whisper"
+        self.network = network.encoder if self.is_whisper else network
+        blocks = network.encoder.layers
+        if depth is not None and not 1 <= depth <= len(blocks):
+            raise PlanumError(f"The depth is {depth}, but {model} has blocks 1 to {len(blocks)}.")
+        self.is_cut = depth is not None and depth < len(blocks)
+        network.encoder.layers = blocks[:depth]
+        self.n_layers = len(network.encoder.layers) + 1
+        self.width = network.config.hidden_size
+        self.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> "SpeechEncoder":
+        return super().train(False)
+
+    def forward(self, waveform: np.ndarray | torch.Tensor) -> torch.Tensor:
+        """``(time,)`` to ``(layer, frame, feature)``."""
+        return torch.cat(list(self.chunks(waveform)), dim=1)
+
+    def chunks(self, waveform: np.ndarray | torch.Tensor) -> Iterator[torch.Tensor]:
+        """The output a chunk at a time, so that a long recording's frames need not be held."""
+        samples = torch.as_tensor(waveform, dtype=torch.float32).numpy(force=True)
+        samples = np.pad(samples, (0, max(0, _FIELD - len(samples))))
+        overlap = 0 if self.is_whisper else _FIELD - _HOP
+        n_frames = -(-(len(samples) - overlap) // _HOP)
+        edges = np.linspace(0, n_frames, -(-n_frames // _CHUNK_FRAMES) + 1).astype(int) * _HOP
+        for start, stop in pairwise(edges):
+            yield self._layers(samples[start : stop + overlap])
+
+    def _layers(self, samples: np.ndarray) -> torch.Tensor:
+        with torch.autocast("cpu", enabled=False):
+            prepared = self.extractor(
+                samples, sampling_rate=RATE_HZ, padding="do_not_pad", return_tensors="pt"
+            )
+        weight = next(self.network.parameters())
+        x = prepared[self.extractor.model_input_names[0]].to(weight)
+        if not self.is_whisper:
+            return torch.cat(self.network(x, output_hidden_states=True).hidden_states).float()
+        # Whisper's own forward insists on 30 s, so its steps are taken here.
+        network, gelu = self.network, nn.functional.gelu
+        x = gelu(network.conv2(gelu(network.conv1(x)))).transpose(1, 2)
+        layers = [x + network.embed_positions.weight[: x.shape[1]]]
+        for block in network.layers:
+            layers.append(block(layers[-1], None))
+        if not self.is_cut:
+            layers[-1] = network.layer_norm(layers[-1])
+        return torch.cat(layers).float()
+
+
+def _load(folder: Path, name: str | Path) -> tuple[Any, Any]:
+    transformers = require("transformers", "encoders")
+    # It would report the weights of the model's own task, which an encoder leaves unused.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    safely = {"local_files_only": True, "trust_remote_code": False}
+    try:
+        config = transformers.AutoConfig.from_pretrained(folder, **safely)
+        if config.model_type not in MODEL_TYPES:
+            raise ValueError(f"its type is {config.model_type}")
+        extractor = transformers.AutoFeatureExtractor.from_pretrained(folder, **safely)
+        if extractor.sampling_rate != RATE_HZ:
+            raise ValueError(f"it takes speech at {extractor.sampling_rate} Hz")
+        network, report = transformers.AutoModel.from_pretrained(
+            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **safely
+        )
+        # Only pretraining reads the mask's embedding.
+        if missing := sorted(set(report["missing_keys"]) - {"masked_spec_embed"}):
+            raise ValueError(f"it has no weights for {missing[0]}")
+    except Exception as error:  # Damage surfaces as almost any error from transformers.
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise PlanumError(
+            f"The speech encoder {name} cannot be loaded: {cause}. Give a complete 16 kHz model "
+            f"of one of these types: {', '.join(MODEL_TYPES)}."
+        ) from error
+    return extractor, network
