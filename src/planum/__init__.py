@@ -9,7 +9,10 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "BandMeans": "nn.tdec",
     "PlanumError": "core.errors",
+    "TDECCorrelation": "nn.tdec",
+    "TDECEigenspectrum": "nn.tdec",
 }
 
 __all__ = sorted(_HOMES)

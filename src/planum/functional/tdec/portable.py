@@ -1,0 +1,93 @@
+"""TDEC in plain torch operations, for any device. Autograd supplies the gradient.
+
+Tracks are ``(batch, window, channel, time)``. The work is in float64, which autocast leaves alone.
+"""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from planum.functional.tdec.embedding import Embedding, not_finite
+
+#: About how many numbers the tracks and matrices of one chunk of a batch may hold.
+CHUNK_VALUES = 2**26
+
+
+def correlation(x: Tensor, lengths: Tensor, embedding: Embedding) -> Tensor:
+    return torch.cat(list(_correlations(x, lengths, embedding)))
+
+
+def eigenspectrum(x: Tensor, lengths: Tensor, embedding: Embedding) -> Tensor:
+    spectra = [torch.linalg.eigvalsh(chunk) for chunk in _correlations(x, lengths, embedding)]
+    return torch.cat(spectra).flip(-1).clamp_min(0)
+
+
+def _correlations(x: Tensor, lengths: Tensor, embedding: Embedding) -> Iterator[Tensor]:
+    _, n_windows, n_channels, time = x.shape
+    rows, span = embedding.rows(n_channels), embedding.span
+    size = max(1, CHUNK_VALUES // (n_windows * (n_channels * time + rows * (rows + 2 * span))))
+    for start in range(0, max(len(x), 1), size):
+        tracks, frames = x[start : start + size].double(), lengths[start : start + size]
+        products = tracks.new_zeros(len(tracks), rows, rows)
+        short = frames <= 2 * span
+        for chosen, method in ((short, _embedded_products), (~short, _toeplitz_products)):
+            if chosen.any():
+                cropped = tracks[chosen, ..., : int(frames[chosen].max())]
+                products[chosen] = method(cropped, (frames[chosen] - span).to(x.device), embedding)
+        squares = products.diagonal(dim1=1, dim2=2)
+        if not squares.isfinite().all():
+            raise not_finite(start + int((~squares.isfinite()).nonzero()[0, 0]))
+        varies = squares > 0
+        scale = squares.where(varies, 1).rsqrt() * varies
+        diagonal = torch.eye(rows, dtype=torch.bool, device=x.device)
+        yield (products * scale[:, :, None] * scale[:, None]).masked_fill(diagonal, 1)
+
+
+def _copies(x: Tensor, embedding: Embedding) -> Tensor:
+    """A view of ``(batch, window, channel, copy, frame)``."""
+    return x.unfold(-1, x.shape[-1] - embedding.span, embedding.delay)
+
+
+def _within(x: Tensor, stops: Tensor) -> Tensor:
+    """Zero each track from its own stop onward."""
+    frames = torch.arange(x.shape[-1], device=x.device)
+    return x.where(frames < stops.view(-1, *[1] * (x.ndim - 1)), 0)
+
+
+def _embedded_products(x: Tensor, frames: Tensor, embedding: Embedding) -> Tensor:
+    """Centred products from the copies themselves, which have ``frames`` frames each."""
+    copies = _copies(x, embedding).flatten(2, 3)
+    copies = _within(copies - copies[..., :1], frames)
+    copies = _within(copies - copies.sum(-1, keepdim=True) / frames.view(-1, 1, 1, 1), frames)
+    return torch.einsum("bwrt,bwst->brs", copies, copies)
+
+
+def _toeplitz_products(x: Tensor, frames: Tensor, embedding: Embedding) -> Tensor:
+    """The same, from one block row over the frames that all copies share, plus the two edges."""
+    delay, span = embedding.delay, embedding.span
+    # Every copy holds this frame, so the offset goes and a constant copy becomes exactly zero.
+    x = _within(x - x[..., span : span + 1], frames + span)
+    shared = _within(x[..., span : x.shape[-1] - span], frames - span)
+    later = _copies(x[..., span:], embedding).unbind(-2)
+    block_row = torch.stack([(shared @ copy.mT).sum(1) for copy in later], -1)
+
+    steps = torch.arange(2 * span, device=x.device)
+    last = (frames.view(-1, 1, 1, 1) - span + steps).expand(*x.shape[:-1], -1)
+    edges = torch.cat(
+        [_copies(x[..., : 2 * span], embedding), _copies(x.gather(-1, last), embedding)], -1
+    )
+    copy = torch.arange(embedding.n_delays, device=x.device)
+    position = steps + delay * copy[:, None]
+    unshared = edges * torch.where(steps < span, position < span, position >= 2 * span)
+    sums = shared.sum(-1, keepdim=True) + unshared.sum(-1)
+
+    # This holds where the second copy starts no earlier than the first; symmetry gives the rest.
+    products = (
+        block_row[..., (copy - copy[:, None]).abs()].transpose(2, 3)
+        + torch.einsum("bwcit,bwdjt->bcidj", unshared, edges)
+        - torch.einsum("bwci,bwdj->bcidj", sums / frames.view(-1, 1, 1, 1), sums)
+    )
+    products = products.flatten(3).flatten(1, 2)
+    copy = copy.repeat(x.shape[2])
+    return products.where(copy >= copy[:, None], products.mT)
