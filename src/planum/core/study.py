@@ -62,6 +62,18 @@ class Study:
     def column(self, name: str) -> np.ndarray:
         return self.table[name].to_numpy()
 
+    def codes(self, *columns: str) -> np.ndarray:
+        """Number the distinct values of some columns, in sorted order."""
+        if columns not in self._codes:
+            self._codes[columns] = (
+                self.table.groupby(list(columns), dropna=False).ngroup().to_numpy()
+            )
+        return self._codes[columns]
+
+    @cached_property
+    def _codes(self) -> dict[tuple[str, ...], np.ndarray]:
+        return {}
+
     @cached_property
     def classes(self) -> tuple[str, ...]:
         """The class names in sorted order; none for regression."""

@@ -1,0 +1,43 @@
+"""Everything that a run found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from planum.core.inputs import Inputs
+from planum.core.predictions import Predictions
+from planum.core.study import Study
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Result:
+    """What `planum.Experiment.run` returns, and what a report is made from.
+
+    Attributes
+    ----------
+    metrics
+        ``metrics.json``, as docs/outputs.md describes it.
+    qc
+        ``qc.csv``: the study's table, with the views' columns.
+    settings
+        The experiment, as `planum.core.spec.to_spec` describes it.
+    inputs
+        Each single-view system's arrays, row for row with the study.
+    features
+        ``(row, feature)`` for the systems whose encoder fits nothing; NaN in a missing row.
+    explanations
+        For each system that can explain itself, `Encoder.explain`'s arrays, as means over
+        held-out rows.
+    """
+
+    study: Study
+    predictions: Predictions
+    metrics: dict[str, Any]
+    qc: pd.DataFrame
+    settings: Mapping[str, Any]
+    inputs: Mapping[str, Inputs]
+    features: Mapping[str, np.ndarray]
+    explanations: Mapping[str, Mapping[str, np.ndarray]]
