@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "BandMeans": "nn.tdec",
     "PlanumError": "core.errors",
+    "SpeechInverter": "encoders.inverter",
     "TDECCorrelation": "nn.tdec",
     "TDECEigenspectrum": "nn.tdec",
 }

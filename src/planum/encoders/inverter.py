@@ -1,0 +1,203 @@
+"""Speech inversion: from sound to the movements of the vocal tract."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import soxr
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor
+
+from planum.core.errors import PlanumError
+from planum.core.resources import shipped
+from planum.core.spec import Storable, fingerprint, from_spec, to_spec
+from planum.io.atomic import atomic, write_text
+from planum.io.published_weights import WHERE, read_published_weights
+from planum.nn.front_ends import BLOCK_FRAMES, FRAME_RATE_HZ, FrontEnd, HtkMfcc
+from planum.nn.tract_networks import PublishedNetwork
+
+FORMAT = 1
+TRACT_VARIABLES = ("LA", "LP", "TTCD", "TTCL", "TBCD", "TBCL")
+Waveform = Tensor | np.ndarray
+
+
+class SpeechInverter(LightningModule):
+    """Estimates tract variables at 100 Hz from speech.
+
+    Start from `pretrained`, `load` or `published`.
+
+    Parameters
+    ----------
+    front_end
+        Makes the `FrontEnd`.
+    network
+        Makes the network, given the numbers of features and of channels.
+    channels
+        The names of the outputs.
+    notes
+        What ``model.json`` says about the model's units and origin.
+    """
+
+    scale: Tensor
+
+    def __init__(
+        self,
+        front_end: partial,
+        network: partial,
+        channels: Sequence[str],
+        notes: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self.channels, self.notes = tuple(channels), dict(notes or {})
+        self.design = {"front_end": front_end, "network": network, "channels": self.channels}
+        self.front_end: FrontEnd = front_end()
+        self.network = network(self.front_end.n_features, len(self.channels))
+        # The network works in standard deviations. This is their size in the output's units.
+        self.register_buffer("scale", torch.ones(len(self.channels), 1))
+
+    @classmethod
+    def pretrained(cls, name: str = "default") -> "SpeechInverter":
+        """A model that ships with planum. ``checkpoints/README.md`` describes them."""
+        names = sorted(path.parent.name for path in shipped("checkpoints").glob("*/model.json"))
+        if name not in names:
+            raise PlanumError(f"No inverter is called {name!r}. Choose from {', '.join(names)}.")
+        return cls.load(shipped("checkpoints") / name)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "SpeechInverter":
+        """Read a folder that `save` wrote, such as an inversion run's ``model``."""
+        try:
+            stored = json.loads((Path(path) / "model.json").read_text(encoding="utf-8"))
+            if (stored.get("kind"), stored.get("format")) != ("inverter", FORMAT):
+                raise ValueError(f"its kind is {stored.get('kind')}, format {stored.get('format')}")
+            weights = safetensors.torch.load_file(Path(path) / "model.safetensors")
+            # On the meta device a design of any size costs nothing, until the weights confirm it.
+            design = from_spec(stored["design"], {})
+            with torch.device("meta"):
+                cls(**design).load_state_dict(weights, assign=True)
+        except PlanumError:
+            raise
+        except Exception as error:  # Damage surfaces from json, safetensors or torch.
+            raise PlanumError(
+                f"{path} is not an inverter of format {FORMAT} ({error}). "
+                "Name the model folder of a run of experiment=inversion."
+            ) from error
+        return cls._with(weights, notes=stored.get("notes"), **design)
+
+    @classmethod
+    def published(cls, weights: str | Path) -> "SpeechInverter":
+        """The network of Sivaraman et al. (2016), from its authors' pickle, in our channel order."""
+        arrays = [torch.from_numpy(each) for each in read_published_weights(Path(weights))]
+        theirs = ("LA", "LP", "TBCL", "TBCD", "TTCL", "TTCD")
+        columns = [3 * theirs.index(name) for name in TRACT_VARIABLES]
+        arrays[-2:] = [each[..., columns] for each in arrays[-2:]]
+        state = {"scale": torch.ones(6, 1)}
+        for index, (weight, bias) in enumerate(zip(arrays[::2], arrays[1::2], strict=True)):
+            state[f"network.layers.{index}.weight"] = weight.T
+            state[f"network.layers.{index}.bias"] = bias
+        return cls._with(state, partial(HtkMfcc), partial(PublishedNetwork), TRACT_VARIABLES)
+
+    @classmethod
+    def _with(cls, weights: Mapping[str, Tensor], *design: Any, **named: Any) -> "SpeechInverter":
+        inverter = cls(*design, **named)
+        inverter.load_state_dict(weights)
+        return inverter.eval()
+
+    def save(self, path: str | Path) -> None:
+        """Write ``model.safetensors`` and ``model.json`` into the folder ``path``."""
+        with atomic(Path(path) / "model.safetensors") as draft:
+            draft.write_bytes(safetensors.torch.save(self._weights()))
+        stored = {"format": FORMAT, "kind": "inverter", "design": self.design, "notes": self.notes}
+        write_text(Path(path) / "model.json", json.dumps(to_spec(stored, {}), indent=2) + "\n")
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: each.cpu().contiguous() for name, each in self.state_dict().items()}
+
+    @property
+    def sample_rate(self) -> int:
+        """The rate in Hz at which audio needs no resampling."""
+        return self.front_end.sample_rate
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the design and the present weights."""
+        return fingerprint(self.design, {name: w.numpy() for name, w in self._weights().items()})
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(batch, feature, frame) to (batch, channel, frame), with gradients."""
+        return self.network(features) * self.scale
+
+    @torch.no_grad()
+    def features(self, waveforms: Iterable[Waveform], sample_rate: int) -> list[Tensor]:
+        """(feature, frame) at 100 Hz for each of one speaker's waveforms, normalised together."""
+        recordings = [self._hear(waveform, sample_rate) for waveform in waveforms]
+        if any(map(len, recordings)):
+            self.front_end.normalise(recordings)
+        return [each.T for each in recordings]
+
+    def invert(self, waveform: Waveform, sample_rate: int) -> Tensor:
+        """(time,) to (channel, frame), with one frame for each whole 10 ms."""
+        return self.invert_together([waveform], sample_rate)[0]
+
+    def invert_together(self, waveforms: Iterable[Waveform], sample_rate: int) -> list[Tensor]:
+        """Invert one speaker's turns, so that a turn's length does not shape its tracks."""
+        return [self.tracks(each) for each in self.features(waveforms, sample_rate)]
+
+    @torch.no_grad()
+    def tracks(self, features: Tensor) -> Tensor:
+        """`forward` for one (feature, frame) of any length, in overlapping chunks with no seams."""
+        n_frames, chunk = features.shape[1], 2 * BLOCK_FRAMES
+        margin = self.network.reach + self.network.reach % 2  # Even, to stay on the 50 Hz grid.
+        tracks = self.scale.new_empty(len(self.channels), n_frames)
+        for start in range(0, n_frames, chunk):
+            first = max(start - margin, 0)
+            wide = self(features[None, :, first : start + chunk + margin].to(self.scale))
+            tracks[:, start : start + chunk] = wide[0, :, start - first : start - first + chunk]
+        return tracks
+
+    def _hear(self, waveform: Waveform, sample_rate: int) -> Tensor:
+        if isinstance(waveform, Tensor):
+            waveform = waveform.detach().float().cpu().numpy()
+        samples = np.require(waveform, np.float32, ["C", "W"])
+        if samples.ndim != 1:
+            raise PlanumError(f"The waveform has shape {samples.shape}. Pass one channel, (time,).")
+        if not 4_000 <= sample_rate <= 768_000:
+            raise PlanumError(f"The sample rate is {sample_rate}. Give it in Hz, such as 16000.")
+        if not np.isfinite(samples.sum()):
+            raise PlanumError("The waveform holds NaN or infinite samples.")
+        if sample_rate != self.sample_rate:
+            samples = soxr.resample(samples, sample_rate, self.sample_rate)
+        if len(samples) < self.sample_rate // FRAME_RATE_HZ:
+            return self.scale.new_empty(0, self.front_end.n_features)
+        return self.front_end(torch.from_numpy(samples).to(self.scale))
+
+
+@dataclass(frozen=True)
+class InverterChoice(Storable):
+    """Which inverter to use.
+
+    Parameters
+    ----------
+    name
+        A shipped model, or "published".
+    path
+        The published network's weights file, or else a model folder to use in place of ``name``.
+    """
+
+    name: str = "default"
+    path: str | Path | None = None
+
+    def load(self) -> SpeechInverter:
+        if self.name == "published":
+            if self.path is None:
+                raise PlanumError(f"The published network needs inversion.path=FILE. {WHERE}")
+            return SpeechInverter.published(self.path)
+        if self.path is None:
+            return SpeechInverter.pretrained(self.name)
+        return SpeechInverter.load(self.path)

@@ -1,0 +1,92 @@
+"""Networks from (batch, feature, frame) to (batch, channel, frame), both at 100 Hz.
+
+Each states its ``reach``: how many frames to either side can move an output. Their layers are
+plain matrix products, which are fast at any length with no set-up per shape.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad, silu
+
+from planum.core.spec import Storable
+from planum.functional.smoothing import kalman_taps, low_pass, smooth
+
+
+class TractNetwork(nn.Module, Storable):
+    """Dilated residual convolutions at 50 Hz, interpolated by a fixed low-pass filter.
+
+    Parameters
+    ----------
+    width
+        Units in each layer.
+    dilations
+        One residual layer for each, in steps of 20 ms.
+    stem_frames
+        Input frames that make one step of 20 ms: an odd number.
+    dropout
+        On the inputs and on each residual branch, while training.
+    """
+
+    taps: Tensor
+
+    def __init__(
+        self,
+        n_features: int,
+        n_channels: int,
+        width: int = 128,
+        dilations: Sequence[int] = (1, 2, 4, 1, 2, 4, 1),
+        stem_frames: int = 3,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.dilations, self.stem_frames = tuple(dilations), stem_frames
+        self.stem = nn.Linear(stem_frames * n_features, width)
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in dilations)
+        self.layers = nn.ModuleList(nn.Linear(3 * width, width) for _ in dilations)
+        self.head = nn.Linear(width, n_channels)
+        self.dropout = nn.Dropout(dropout)
+        # Flat to 8 Hz, half at 16 Hz, and 70 dB down from 25 Hz, where the images of 50 Hz lie.
+        self.register_buffer("taps", low_pass(0.16, 13), persistent=False)
+        self.reach = stem_frames // 2 + 2 * sum(dilations) + 15
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = self.stem(self.dropout(_context(features.mT, self.stem_frames, 1, stride=2)))
+        for dilation, norm, layer in zip(self.dilations, self.norms, self.layers, strict=True):
+            x = x + self.dropout(silu(layer(_context(norm(x), 3, dilation))))
+        with torch.autocast(x.device.type, enabled=False):
+            steps = self.head(x.to(self.taps.dtype))
+            between = (steps + torch.cat([steps[:, 1:], steps[:, -1:]], dim=1)) / 2
+            frames = torch.stack([steps, between], dim=2).flatten(1, 2)
+            return smooth(frames[:, : features.shape[-1]].mT, self.taps)
+
+
+class PublishedNetwork(nn.Module, Storable):
+    """The network of Sivaraman et al. (2016): three tanh layers, then a Kalman smoother."""
+
+    reach = 16 + 20
+    taps: Tensor
+
+    def __init__(self, n_features: int, n_channels: int) -> None:
+        super().__init__()
+        sizes = (17 * n_features, 512, 512, 512, n_channels)
+        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
+        self.register_buffer("taps", kalman_taps(0.1, 300, 0.25, 20), persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        lags = pad(features, (16, 16), mode="replicate").unfold(-1, 33, 1)[..., ::2]
+        x = lags.transpose(1, 2).flatten(2)
+        *hidden, last = self.layers
+        for layer in hidden:
+            x = layer(x).tanh_()
+        return smooth(4 * last(x).mT, self.taps)
+
+
+def _context(x: Tensor, size: int, dilation: int, stride: int = 1) -> Tensor:
+    """Set each frame of (batch, frame, feature) beside its neighbours, with zeros past the ends."""
+    reach, n_frames = dilation * (size // 2), x.shape[1]
+    padded = pad(x, (0, 0, reach, reach)) if reach else x
+    starts = range(0, 2 * reach + 1, dilation)
+    return torch.cat([padded[:, start : start + n_frames : stride] for start in starts], dim=2)
