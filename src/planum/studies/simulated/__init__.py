@@ -1,0 +1,1 @@
+"""Small made-up studies, written as real files for the real readers."""
