@@ -1,0 +1,115 @@
+"""What a table's cells mean: names, numbers and times, as people and spreadsheets write them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from planum.core.errors import PlanumError
+
+MISSING = frozenset(["", "n/a", "N/A", "N/a", "NA", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
+
+# A number for each decimal mark. The other mark, a space or an apostrophe may group thousands.
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(([1-9]\d{{0,2}}([{other} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
+        r"([eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, other in (".,", ",.")
+}
+_TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
+_CLOCK = re.compile(r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d+)?)", re.ASCII)
+
+
+def column_name(header: str) -> str:
+    """A header in lower_snake: "bprs_total" for "BPRS Total"."""
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFC", header).lower()).strip("_")
+
+
+def fold(text: str) -> str:
+    """What is left of a name when case and spaces do not count."""
+    return "".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message."""
+    shown = [str(name)[:40] for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
+
+
+def is_number(cell: str) -> bool:
+    return bool(_readings(cell))
+
+
+def clock_seconds(text: str) -> float | None:
+    """The seconds in ``hh:mm:ss`` or ``mm:ss``, with any decimals; None for other text."""
+    if not (clock := _CLOCK.fullmatch(text)):
+        return None
+    hours, minutes, rest = clock.groups("0")
+    return round(3600 * int(hours) + 60 * int(minutes) + float(rest.replace(",", ".")), 9)
+
+
+def numbers(table: pd.DataFrame, column: str, path: str | Path) -> np.ndarray:
+    """A column of `read_table` as floats, NaN where empty. Decimal commas are understood."""
+    return _convert(table, column, path, clock=False)
+
+
+def seconds(table: pd.DataFrame, column: str, path: str | Path) -> np.ndarray:
+    """A column of times, as seconds or ``hh:mm:ss``, in seconds. NaN where empty."""
+    return _convert(table, column, path, clock=True)
+
+
+def _convert(table: pd.DataFrame, column: str, path: str | Path, *, clock: bool) -> np.ndarray:
+    if column not in table:
+        raise PlanumError(f"{path} has no {column} column. It has: {listing(table.columns)}.")
+    codes, cells = pd.factorize(table[column].to_numpy(object))
+    values, mark = np.full(len(cells), np.nan), None
+
+    def refuse(code: int, cause: str) -> PlanumError:
+        row = table.index[np.argmax(codes == code)]
+        return PlanumError(f"{path}, row {row}: {column} is {cells[code][:40]!r}, {cause}")
+
+    for code, cell in enumerate(cells):
+        if not cell:
+            continue
+        if clock and (time_s := clock_seconds(cell)) is not None:
+            values[code] = time_s
+            continue
+        readings = _readings(cell)
+        if len(set(readings.values())) > 1:
+            mark = mark or _decimal_mark(cells) or _decimal_mark(table.to_numpy().ravel())
+            mark = mark or ("." if "." in cell else table.attrs.get("decimal_mark"))
+            if not mark:
+                raise refuse(
+                    code,
+                    f"which may be {readings[',']:g} or {readings['.']:g}. "
+                    "Write it with a decimal point and no mark for thousands.",
+                )
+            values[code] = readings[mark]
+        elif readings:
+            values[code] = next(iter(readings.values()))
+        else:
+            expected = "seconds or hh:mm:ss" if clock else "a number"
+            raise refuse(code, f"where {expected} was expected. Correct it, or leave it empty.")
+    return values[codes]
+
+
+def _readings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that makes sense of it: two for "1,234"."""
+    cell = cell if cell.isascii() else cell.translate(_TYPOGRAPHY)
+    values = {
+        mark: float(re.sub(rf"[^\deE+\-{mark}]", "", cell).replace(",", "."))
+        for mark, pattern in _NUMBER.items()
+        if pattern.fullmatch(cell)
+    }
+    return {mark: value for mark, value in values.items() if abs(value) < np.inf}
+
+
+def _decimal_mark(cells: Iterable[object]) -> str | None:
+    """The mark of the first cell that can be read in only one way."""
+    readings = (_readings(cell) for cell in cells if isinstance(cell, str))
+    return next((next(iter(marks)) for marks in readings if len(marks) == 1), None)

@@ -1,0 +1,117 @@
+"""Facial action units from OpenFace 1 and 2, DAIC-WOZ and py-feat."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from planum.core.errors import PlanumError
+from planum.io.cells import listing
+from planum.io.tables import read_numbers
+from planum.io.tracks import TIME_ALIASES, Track, assemble, frame_rate
+
+_UNIT = re.compile(r"au_?(\d{1,2})(_?r)?")
+_TRACKING = ("frame", "face_id", "time", "confidence", "success")
+_RATES_HZ = (1, 300)
+# OpenFace itself gives up below about this, but now and then flags such a frame as a success.
+_LEAST_CONFIDENCE = 0.75
+_SCRUBBED = -100  # DAIC-WOZ's mark for frames that were removed for privacy.
+_LARGEST_INTENSITY = 20
+_PASSER_BY = 0.1
+
+
+def read_face(
+    path: str | Path, *, rate_hz: float | None = None, face_id: int | str | None = None
+) -> Track:
+    """Read one person's action-unit intensities, named like "AU04" and sorted by number.
+
+    Parameters
+    ----------
+    rate_hz
+        The video's frame rate. It is used only where the timestamps are absent or absurd.
+    face_id
+        Which face to read, in a file that follows several.
+    """
+    aliases = {**dict.fromkeys(_TRACKING, ()), **TIME_ALIASES}
+    frame = read_numbers(path, lambda name: name in _TRACKING or _UNIT.fullmatch(name), (), aliases)
+    frame = frame.dropna(axis="columns", how="all") if len(frame) else frame
+    units = _units(frame, path)
+    frame, face_notes = _one_face(frame, face_id, path)
+    times_s, clock_notes = _clock(frame, rate_hz, path)
+
+    values = frame[list(units)].rename(columns=units)
+    valid = (values != _SCRUBBED).all(axis=1) & _tracked(frame)
+    if "success" not in frame:  # With the flag, a row of zeros is a face at rest.
+        valid &= (values != 0).any(axis=1)
+    absurd = values[valid].abs() > _LARGEST_INTENSITY
+    if absurd.any(axis=None):
+        row = absurd.any(axis=1).idxmax()
+        unit = absurd.loc[row].idxmax()
+        raise PlanumError(
+            f"{path}, row {row}: {unit} is {values.loc[row, unit]:g}, and intensities run from 0 "
+            "to 5. A spreadsheet may have lost the decimal points: use the tracker's own file."
+        )
+    return assemble(values, times_s, valid.to_numpy(), path, face_notes + clock_notes)
+
+
+def _units(frame: pd.DataFrame, path: str | Path) -> dict[str, str]:
+    """Each intensity column's channel name."""
+    found = [match for name in frame if (match := _UNIT.fullmatch(name))]
+    found = [match for match in found if match[2]] or found
+    if not found:
+        raise PlanumError(
+            f"{path} has no action-unit intensities, such as a column AU04_r. "
+            "Run OpenFace's FeatureExtraction with -aus."
+        )
+    columns = {f"AU{int(match[1]):02d}": match[0] for match in found}
+    return {columns[unit]: unit for unit in sorted(columns)}
+
+
+def _tracked(frame: pd.DataFrame) -> pd.Series:
+    tracked = (frame.get("success", 1) == 1) & (frame.get("confidence", 1) >= _LEAST_CONFIDENCE)
+    return pd.Series(tracked, frame.index)
+
+
+def _one_face(
+    frame: pd.DataFrame, face_id: int | str | None, path: str | Path
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The chosen face's rows, or those of the only face that is more than a passer-by."""
+    ids = frame["face_id"].fillna(0) if "face_id" in frame else pd.Series(0.0, frame.index)
+    seen = _tracked(frame).groupby(ids).sum().sort_values(ascending=False, kind="stable")
+    faces = listing(f"{face:.0f} ({count} frames)" for face, count in seen.items())
+    if face_id is not None and face_id != "":
+        chosen = ids == pd.to_numeric(face_id, errors="coerce")
+        if not chosen.any():
+            raise PlanumError(f"{path} has no face_id {face_id}. It has: {faces}.")
+        return frame[chosen], ()
+    if len(seen) < 2:
+        return frame, ()
+    if seen.iloc[1] > _PASSER_BY * seen.iloc[0]:
+        raise PlanumError(
+            f"{path} follows several faces: {faces}. Give the subject's in the manifest's "
+            "face_id column, or crop the video to them and track it again."
+        )
+    return frame[ids == seen.index[0]], (f"the first of these faces was read: {faces}",)
+
+
+def _clock(
+    frame: pd.DataFrame, rate_hz: float | None, path: str | Path
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The timestamps, or else frame numbers over the given rate."""
+    times_s = frame["time"].to_numpy() if "time" in frame else np.zeros(len(frame))
+    implied_hz = frame_rate(times_s, path)
+    if _RATES_HZ[0] <= implied_hz <= _RATES_HZ[1]:
+        return times_s, ()
+    fault = f"its timestamps imply {implied_hz:g} frames a second"
+    if not implied_hz:
+        fault = "its timestamps never change" if "time" in frame else "it has no timestamps"
+    if rate_hz is None:
+        raise PlanumError(f"{path}: {fault}. Give the video's frame rate as data.face_rate_hz.")
+    if not _RATES_HZ[0] <= rate_hz <= _RATES_HZ[1]:
+        raise PlanumError(f"{path}: a frame rate of {rate_hz} is not within {_RATES_HZ}.")
+    counts = np.arange(len(frame), dtype=float)
+    if "frame" in frame and frame["frame"].nunique() > 1:
+        counts = frame["frame"].to_numpy()
+        counts = counts - ("success" in frame and np.nanmin(counts) >= 1)  # OpenFace counts from 1.
+    return counts / rate_hz, (f"{fault}, so {rate_hz:g} frames a second were assumed",)

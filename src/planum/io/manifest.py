@@ -1,0 +1,285 @@
+"""The manifest: one row per recording, checked against the files that it names."""
+
+import hashlib
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from planum.core.errors import PlanumError, Problems
+from planum.io.cells import column_name, fold, listing, numbers
+from planum.io.query import select
+from planum.io.tables import read_table
+
+# Each kind of recording, and the columns that can tell two people apart within one file.
+_RECORDINGS = {
+    "audio": ("speaker", "channel"),
+    "tract": ("speaker",),
+    "face": ("face_id",),
+    "image": (),
+    "bold": (),
+    "ema": (),
+}
+FILE_COLUMNS = (*_RECORDINGS, "turns", "events")
+TEXT_COLUMNS = ("subject", "id", "label", "visit", "pool", "run", "speaker", "channel", "face_id")
+_SUBJECT_ALIASES = ("subject_id", "participant_id", "participant")
+
+
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    """The selected rows of a manifest.
+
+    Attributes
+    ----------
+    table
+        Indexed by the row number that a spreadsheet shows. ``subject``, ``id`` and ``label`` are
+        always there, and ``label`` holds the target. Where that is another column, the manifest's
+        own labels are kept as ``original_label``. `FILE_COLUMNS` hold absolute paths or "",
+        `TEXT_COLUMNS` hold text, and the others are floats where all their values are numbers.
+    left_out
+        ``id``, ``subject`` and ``reason`` for the rows that have no target.
+    """
+
+    path: Path
+    table: pd.DataFrame
+    left_out: pd.DataFrame
+
+    def place(self, row: Hashable) -> str:
+        """A row's address for a message: "study.csv, row 14"."""
+        return f"{self.path.name}, row {row}"
+
+
+def read_manifest(
+    path: str | Path,
+    *,
+    target: str | None,
+    regression: bool = False,
+    query: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    problems: Problems,
+) -> Manifest:
+    """Read and check a manifest. The settings are those of `planum.studies.source.Source`.
+
+    A fault that leaves no table to go on with is raised. The rest are added to ``problems``,
+    and a file that is missing becomes "", so that later checks pass over it.
+    """
+    path = Path(path).expanduser().absolute()
+    renamed = {column_name(ours): column_name(theirs) for ours, theirs in (columns or {}).items()}
+    target = column_name(target) if target else None
+    table = _read_columns(path, renamed, target)
+    for column in set(FILE_COLUMNS) & set(table):
+        table[column] = table[column].str.replace("\\", "/", regex=False)
+    table["id"] = _ids(table)
+    if query:
+        chosen = select(table, query, path)
+        if not chosen.any():
+            raise PlanumError(f"data.query {query!r} selects none of the rows of {path}.")
+        table = table[chosen].copy()
+    labels = _labels(table, path, target, regression)
+    if target not in (None, "label", renamed.get("label")) and "label" in table:
+        table["original_label"] = table["label"]
+    table = table.drop(columns=list(set(renamed.values()) - {*renamed, target}))
+    for column in table.columns.difference([*FILE_COLUMNS, *TEXT_COLUMNS]):
+        with suppress(PlanumError):
+            table[column] = numbers(table, column, path)
+    table["label"] = labels
+
+    absent = (labels.isna() | (labels == "")) & (target is not None)
+    left_out = table.loc[absent, ["id", "subject"]].assign(reason=f"it has no {target}")
+    manifest = Manifest(path, table[~absent].copy(), left_out)
+    _check_names(manifest, problems)
+    _locate_files(manifest, problems)
+    _check_repeats(manifest, problems)
+    if target and manifest.table["label"].nunique() < 2:
+        found = listing(manifest.table["label"].unique())
+        problems.add(
+            f"{path.name}: {target} is {found or 'empty'} in every row"
+            f"{' that data.query selects' if query else ''}. "
+            f"Two or more {'values' if regression else 'classes'} are needed."
+        )
+    return manifest
+
+
+def locate(name: str, folder: Path) -> Path:
+    """The file that a table in ``folder`` means by ``name``, which Windows or a Mac may have typed.
+
+    Those systems ignore case and how an accent is encoded, so we do where the exact name is absent.
+    """
+    name = name.strip('"').replace("\\", "/")
+    exact = Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
+    with suppress(OSError):
+        if (written := folder / name).exists():
+            return written.resolve() if ".." in written.parts else exact
+        found = Path(exact.anchor)
+        for part in exact.parts[1:]:
+            alike = [found / part]
+            if not alike[0].exists():
+                alike = [each for each in found.iterdir() if _plain(each.name) == _plain(part)]
+            if len(alike) != 1:
+                raise FileNotFoundError
+            found = alike[0]
+        return found
+    elsewhere = PureWindowsPath(name).drive and os.name != "nt"
+    remedy = "Write its path relative to" if elsewhere else "Paths are relative to"
+    raise PlanumError(f"file {name} does not exist. {remedy} {folder}.")
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _read_columns(path: Path, renamed: Mapping[str, str], target: str | None) -> pd.DataFrame:
+    """The table, with the mapped columns under both our names and the user's."""
+    known = [*FILE_COLUMNS, *TEXT_COLUMNS, *filter(None, [target])]
+    aliases: dict[str, tuple[str, ...]] = dict.fromkeys(known, ())
+    required = list(renamed.values())
+    if "subject" not in renamed:
+        aliases["subject"] = tuple(name for name in _SUBJECT_ALIASES if name not in required)
+        required.append("subject")
+    try:
+        table = read_table(path, required, aliases)
+    except PlanumError as error:
+        hint = " Map yours with data.columns, as in +data.columns.subject=patient."
+        raise PlanumError(f"{error}{hint if 'header has no' in str(error) else ''}") from error
+    if table.empty:
+        raise PlanumError(f"{path} has a header and no rows.")
+    return table.assign(**{ours: table[theirs] for ours, theirs in renamed.items()})
+
+
+def _ids(table: pd.DataFrame) -> pd.Series:
+    """The given ids, else file names, with as much added as it takes to tell the rows apart."""
+    files = pd.Series("", table.index, dtype=str)
+    for column in (name for name in _RECORDINGS if name in table):
+        files = files.where(files != "", table[column])
+    paths = files.map(lambda name: re.sub(r"(\.\w+)?(\.gz)?$", "", name.strip('"/'), count=1))
+    stems = paths.map(lambda name: name.rpartition("/")[2])
+    subjects = table["subject"]
+    candidates = [stems.where(stems != "", subjects), subjects + "_" + stems]
+    candidates += [subjects + "_" + table[c] + "_" + stems for c in ("visit", "run") if c in table]
+    candidates += [paths.str.strip("./").str.replace("/", "_")]
+    by_row = subjects + "_row" + table.index.astype(str)
+    made = next((ids for ids in candidates if ids.is_unique and all(ids)), by_row)
+    return table["id"].where(table["id"] != "", made) if "id" in table else made
+
+
+def _labels(table: pd.DataFrame, path: Path, target: str | None, regression: bool) -> pd.Series:
+    if target is None:
+        return pd.Series(np.nan if regression else "", table.index)
+    if target not in table:
+        raise PlanumError(
+            f"{path} has no {target} column. It has: {listing(table.columns, 30)}. "
+            "Name the one to predict with data.target."
+        )
+    if regression:
+        return pd.Series(numbers(table, target, path), table.index)
+    return _commonest_spelling(table[target])
+
+
+def _key(name: str) -> str:
+    """A name without what spreadsheets and typists vary: case, spaces, 007 for 7, 1.0 for 1."""
+    whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name)
+    return whole[1] if whole else fold(name)
+
+
+def _commonest_spelling(names: pd.Series) -> pd.Series:
+    spelling: dict[str, str] = {}
+    for name, _ in Counter(sorted(names)).most_common():
+        spelling.setdefault(_key(name), " ".join(name.split()))
+    return names.map(lambda name: spelling[_key(name)])
+
+
+def _check_names(manifest: Manifest, problems: Problems) -> None:
+    table = manifest.table
+    for column in {"visit", "pool"} & set(table):
+        table[column] = table.groupby("subject")[column].transform(_commonest_spelling)
+    for row in table.index[table["subject"] == ""]:
+        problems.add(f"{manifest.place(row)}: the subject is empty. Name the person in every row.")
+    subjects = table["subject"].drop_duplicates()
+    for first, *others in _alike(subjects.index, lambda row: _key(subjects[row])):
+        problems.add(
+            f"{manifest.place(others[0])}: subject {subjects[others[0]]} looks like "
+            f"{subjects[first]} in row {first}. Spell one person one way, and two people apart."
+        )
+    for first, *others in _alike(table.index, table["id"].get):
+        problems.add(
+            f"{manifest.place(others[0])}: id {table['id'][first]} is also that of row {first}. "
+            "Give each row its own id, or remove the column."
+        )
+
+
+def _locate_files(manifest: Manifest, problems: Problems) -> None:
+    table = manifest.table
+    for column in (name for name in FILE_COLUMNS if name in table):
+        located = dict.fromkeys(table.index, "")
+        for row, name in table[column].items():
+            try:
+                located[row] = name and str(locate(name, manifest.path.parent))
+            except PlanumError as error:
+                problems.add(f"{manifest.place(row)}: {column} {error}")
+        table[column] = pd.Series(located, dtype=str)
+
+
+def _check_repeats(manifest: Manifest, problems: Problems) -> None:
+    """One recording in two rows would sit on both sides of a split, or count twice."""
+    rows = manifest.table.to_dict("index")
+    for column in (name for name in _RECORDINGS if name in manifest.table):
+        files = {row: Path(cells[column]) for row, cells in rows.items() if cells[column]}
+        for group in _same_content(files):
+            for first, second in combinations(group[:100], 2):
+                a, b = rows[first], rows[second]
+                one_person = a["subject"] == b["subject"]
+                parts = (*_RECORDINGS[column], *(("turns", "events") if one_person else ()))
+                if any(a.get(n) and b.get(n) and fold(a[n]) != fold(b[n]) for n in parts):
+                    continue
+                copied = a[column] != b[column]
+                if copied and one_person:
+                    continue
+                found = f"is a copy of {files[first].name}" if copied else "is also"
+                telling = " or ".join(_RECORDINGS[column])
+                problems.add(
+                    f"{manifest.place(second)}: the {column} file {files[second].name} of subject "
+                    f"{b['subject']} {found} in row {first}, under subject {a['subject']}. "
+                    "List each recording once"
+                    + (f", or give each person in it their own {telling}." if telling else ".")
+                )
+                break
+
+
+def _same_content(files: Mapping[Any, Path]) -> Iterator[list[Any]]:
+    """Groups of rows whose files are equal. A file is read in full only if all else matches."""
+    # The headers of an Analyze study are all alike; the voxels are in the other file of the pair.
+    data = {
+        row: pair if file.suffix == ".hdr" and (pair := file.with_suffix(".img")).exists() else file
+        for row, file in files.items()
+    }
+    for sized in _alike(data, lambda row: data[row].stat().st_size):
+        for sampled in _alike(sized, lambda row: _digest(data[row], whole=False)):
+            yield from _alike(sampled, lambda row: _digest(data[row], whole=True))
+
+
+def _digest(file: Path, *, whole: bool) -> Hashable:
+    try:
+        with file.open("rb") as content:
+            if whole:
+                return hashlib.file_digest(content, "sha256").digest()
+            content.seek(file.stat().st_size // 2)
+            return content.read(4096)
+    except OSError:  # A folder of scans, or a file whose own reader will say what is wrong.
+        return file.resolve()
+
+
+def _alike(rows: Iterable[Any], key: Callable[[Any], Hashable]) -> list[list[Any]]:
+    """The groups of two or more rows that share a key."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return [group for group in groups.values() if len(group) > 1]
