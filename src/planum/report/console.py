@@ -1,0 +1,48 @@
+"""The result, as the last thing that a run prints."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from planum.report import wording
+
+
+def score_rows(metrics: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """A header, and a row of text per system. A column that no system fills is left out."""
+    systems = metrics["systems"]
+    metric = metrics.get("metric") or "r"
+    label = wording.METRICS[metric]
+    columns = {"System": list(systems), "n": [f"{s['sample']['n']:,}" for s in systems.values()]}
+
+    def add(title: str, values: list[Any], show: Any = wording.number) -> None:
+        if any(value is not None for value in values):
+            columns[title] = [show(value) for value in values]
+
+    add(label, [s["sample"].get(metric) for s in systems.values()])
+    add("95% interval", [s.get("interval") for s in systems.values()], wording.interval)
+    add("p", [s.get("p_value") for s in systems.values()], wording.p_value)
+    for name, title in wording.METRICS.items():
+        add(title, [s["sample"].get(name) for s in systems.values()])
+    add(f"Subject {label}", [(s.get("subject") or {}).get(metric) for s in systems.values()])
+    return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
+
+
+def print_result(metrics: Mapping[str, Any], console: Console | None = None) -> None:
+    """Print ``metrics.json``'s table of systems, and its summary."""
+    console = console or Console()
+    header, rows = score_rows(metrics)
+    title = f"{metrics.get('experiment') or 'Result'}{' (simulated)' * metrics.get('simulated', 0)}"
+    table = Table(title=Text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD)
+    table.collapse_padding, table.pad_edge = True, False
+    table.add_column(header[0], overflow="fold")
+    for name in header[1:]:
+        table.add_column(name.replace("Subject ", "Subject\n"), justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*map(Text, row), style="bold" if row[0] == metrics["main"] else None)
+    console.print(table)
+    for sentence in metrics.get("summary", ()):
+        console.print(Text(sentence), soft_wrap=True)

@@ -1,0 +1,23 @@
+"""What was used, and what was left out."""
+
+import pandas as pd
+
+from planum.report.page import Block, Section, Table
+from planum.report.wording import count, listing
+
+_MOST_ROWS = 500
+
+
+def exclusions_section(qc: pd.DataFrame) -> Section:
+    if qc.empty:
+        return Section("Exclusions", [])
+    counts = listing([f"{n:,} {status}" for status, n in qc["status"].value_counts().items()])
+    blocks: list[Block] = [f"Of {count(len(qc), 'recording')}: {counts}. qc.csv lists each one."]
+    for status in ("left out", "partly used"):
+        chosen = qc.loc[qc["status"] == status, ["id", "subject", "reason"]]
+        rows = chosen.head(_MOST_ROWS).fillna("").astype(str).to_numpy().tolist()
+        title = f"{status.capitalize()}: {count(len(chosen), 'recording')}"
+        title += f", the first {len(rows)} shown" * (len(rows) < len(chosen))
+        folded = len(rows) > 10 or status != "left out"
+        blocks.append(Table(title, ["Recording", "Subject", "Why"], rows, 3, folded=folded))
+    return Section("Exclusions", blocks)

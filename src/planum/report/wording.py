@@ -1,0 +1,92 @@
+"""Numbers and names as a reader sees them."""
+
+import math
+import re
+from collections.abc import Sequence
+
+METRICS = {
+    "uar": "UAR",
+    "accuracy": "Accuracy",
+    "r": "r",
+    "ccc": "CCC",
+    "mae": "MAE",
+    "rmse": "RMSE",
+}
+
+_CHANNELS = {
+    "LA": "lip aperture",
+    "LP": "lip protrusion",
+    "TTCD": "tongue tip degree",
+    "TTCL": "tongue tip location",
+    "TBCD": "tongue body degree",
+    "TBCL": "tongue body location",
+    "TRCD": "tongue root degree",
+    "TRCL": "tongue root location",
+    "VEL": "velum",
+    "GLO": "glottis",
+    "JA": "jaw angle",
+    "AU01": "inner brow raiser",
+    "AU02": "outer brow raiser",
+    "AU04": "brow lowerer",
+    "AU05": "upper lid raiser",
+    "AU06": "cheek raiser",
+    "AU07": "lid tightener",
+    "AU09": "nose wrinkler",
+    "AU10": "upper lip raiser",
+    "AU12": "lip corner puller",
+    "AU14": "dimpler",
+    "AU15": "lip corner depressor",
+    "AU17": "chin raiser",
+    "AU20": "lip stretcher",
+    "AU23": "lip tightener",
+    "AU25": "lips part",
+    "AU26": "jaw drop",
+    "AU28": "lip suck",
+    "AU45": "blink",
+}
+_CONTROLS = re.compile(
+    r"(hcs?|ctr?l|con|cn|nc|td|0|no|false|rest|none)$|.*(control|healthy|neutral|baseline|placebo)",
+    re.IGNORECASE,
+)
+
+
+def anatomical(channel: str) -> str:
+    """Such as "lip aperture" for ``LA``, and "cheek raiser" for ``AU06_r``. Others are kept."""
+    return _CHANNELS.get(channel.upper().removesuffix("_R"), channel)
+
+
+def control_first(classes: Sequence[str]) -> list[str]:
+    """The classes, led by the one that is named like a control group, if any is."""
+    return sorted(classes, key=lambda name: not _CONTROLS.match(name))
+
+
+def number(value: float | None, *, signed: bool = False) -> str:
+    """Two decimals, or a dash where there is no value."""
+    if value is None or not math.isfinite(value):
+        return "\N{EN DASH}"
+    return f"{value:{'+' if signed else ''}z.2f}".replace("-", "\N{MINUS SIGN}")
+
+
+def interval(ends: Sequence[float] | None) -> str:
+    if ends is None or not all(end is not None and math.isfinite(end) for end in ends):
+        return number(None)
+    return f"{number(ends[0])} to {number(ends[1])}"
+
+
+def p_value(value: float | None) -> str:
+    if value is None:
+        return number(None)
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def band(ends: Sequence[float]) -> str:
+    return f"{ends[0]:g}\N{EN DASH}{ends[1]:g}"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def listing(items: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

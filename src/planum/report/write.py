@@ -1,0 +1,27 @@
+"""Everything that a finished run shows."""
+
+from pathlib import Path
+
+from planum.core.result import Result
+from planum.report.board import write_board
+from planum.report.decisions import decisions_section
+from planum.report.exclusions import exclusions_section
+from planum.report.outcome import comparisons_section, result_section, systems_section
+from planum.report.page import write_page
+from planum.report.subjects import subjects_section
+
+
+def write_report(result: Result, output_dir: str | Path) -> None:
+    """Write ``report.html``, ``figures/``, ``tables/`` and TensorBoard's summary."""
+    output_dir, metrics = Path(output_dir), result.metrics
+    sections = [
+        result_section(result),
+        systems_section(result),
+        comparisons_section(result),
+        decisions_section(result),
+        subjects_section(result),
+        exclusions_section(result.qc),
+    ]
+    title = metrics.get("experiment") or "Cross-validated result"
+    pictures = write_page(output_dir, title, sections, simulated=result.study.simulated)
+    write_board(output_dir, metrics, result.settings, pictures)
