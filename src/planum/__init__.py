@@ -9,11 +9,14 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Experiment": "evaluation.experiment",
+    "Model": "evaluation.model",
     "BandMeans": "nn.tdec",
     "PlanumError": "core.errors",
     "SpeechInverter": "encoders.inverter",
     "TDECCorrelation": "nn.tdec",
     "TDECEigenspectrum": "nn.tdec",
+    "TDECTransformer": "encoders.transformer",
 }
 
 __all__ = sorted(_HOMES)

@@ -74,12 +74,13 @@ def test_every_group_trains_without_patience_or_groups_to_spare(n_groups, patien
     assert (network.embed(x).argmax(1) == training.targets).all()
 
 
-def test_weights_decide_what_the_network_learns():
-    x, training = rows(weights=lambda targets: 3.0 * (targets == 1))
-    network = Linear(3, patience=None, epochs=30)
+def test_without_evidence_a_network_learns_the_weighted_share_of_each_class():
+    x, training = rows(weights=lambda targets: np.array([0.5, 2, 0.5])[targets])
+    x[:] = 0
+    network = Linear(3, patience=None, epochs=80)
     network.fit(training, Trainers())
-    assert network.layer.bias.argmax() == 1
-    assert (network.embed(x).argmax(1) == 1).mean() > 0.7
+    shares = torch.tensor(network.embed(x[:1])).softmax(1)[0]
+    np.testing.assert_allclose(shares, [1 / 6, 4 / 6, 1 / 6], atol=0.02)
 
 
 def test_regression_predicts_the_target_in_standard_units():

@@ -89,11 +89,12 @@ def test_ragged_pooled_tracks_match_numpy_whatever_the_padding(
 
 
 @every_path
-@pytest.mark.parametrize("time", [30, 45, 300])
+@pytest.mark.parametrize("time", [30, 45, 52, 30000])
 def test_offsets_scales_and_spikes_at_the_edge_cost_no_accuracy(spectrum, time):
     x = walks(1, 4, time)
     x[0, 0] += 1e9
     x[0, 1] *= 1e-12
+    x[0, 1, 25] = 1
     x[0, 2, 0] = 1e9
     x[0, 3, -1] = -1e9
     expected = reference_spectrum(x[0].numpy(), 5, 6)
@@ -148,6 +149,16 @@ def test_gradient_matches_dense_autograd():
         rtol=0,
         atol=1e-9,
     )
+
+
+def test_a_spectrum_depends_on_neither_the_batch_nor_the_threads():
+    x, before = walks(19, 3, 200), torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        together = by_layer(x, 3, 15)
+    finally:
+        torch.set_num_threads(before)
+    assert torch.equal(together, torch.cat([by_layer(track[None], 3, 15) for track in x]))
 
 
 def test_correlation_passes_gradcheck():

@@ -86,3 +86,8 @@ class BandMeans(nn.Module):
 
     def extra_repr(self) -> str:
         return f"bands={self.bands}"
+
+
+def log_spectrum(spectra: Tensor, floor: float = 1e-10) -> Tensor:
+    """Logarithms of eigenvalues plus ``floor``, which hides the rounding noise in those near 0."""
+    return (spectra + floor).log()

@@ -66,9 +66,11 @@ def _embedded_products(x: Tensor, frames: Tensor, embedding: Embedding) -> Tenso
 def _toeplitz_products(x: Tensor, frames: Tensor, embedding: Embedding) -> Tensor:
     """The same, from one block row over the frames that all copies share, plus the two edges."""
     delay, span = embedding.delay, embedding.span
-    # Every copy holds this frame, so the offset goes and a constant copy becomes exactly zero.
-    x = _within(x - x[..., span : span + 1], frames + span)
-    shared = _within(x[..., span : x.shape[-1] - span], frames - span)
+    # Less the mean of the shared frames, offsets go and a constant copy becomes exactly zero.
+    x, middle = x - x[..., span : span + 1], slice(span, x.shape[-1] - span)
+    drift = _within(x[..., middle], frames - span).sum(-1, keepdim=True)
+    x = _within(x - drift / (frames - span).view(-1, 1, 1, 1), frames + span)
+    shared = _within(x[..., middle], frames - span)
     later = _copies(x[..., span:], embedding).unbind(-2)
     block_row = torch.stack([(shared @ copy.mT).sum(1) for copy in later], -1)
 
