@@ -24,9 +24,13 @@ class Limit:
 
 TEXT_MB = Limit(64, "MB", "Check that it is the file you meant.")
 TRACK_MB = Limit(4_000, "MB", "Split the recording, or save only the columns that are used.")
+RESAVED_TRACK_MB = Limit(500, "MB", "Use the file as the tracker wrote it, with no row cut short.")
 TABLE_ROWS = Limit(5_000_000, "rows", "Split the table.")
 TABLE_CELLS = Limit(50_000_000, "cells", "Split the table, or remove columns that are not used.")
 TURNS = Limit(200_000, "turns", "Give each recording a file of its own.")
 RECORDING_HOURS = Limit(12, "hours", "Check its header and the unit of its times, or split it.")
 AUDIO_RATE_HZ = Limit(384_000, "Hz", "Its header is probably damaged.")
 AUDIO_CHANNELS = Limit(64, "channels", "Its header is probably damaged.")
+VOXELS = Limit(100_000_000, "voxels", "Its header is probably damaged.")
+SCANS = Limit(100_000, "scans", "Its header is probably damaged.")
+RUN_GB = Limit(8, "GB", "Use smaller regions or larger voxels, or split the run.")

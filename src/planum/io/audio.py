@@ -17,9 +17,9 @@ from planum.core.errors import PlanumError
 from planum.io.files import reading
 
 # libsndfile reads the rest. It can open MP3 too, but clicks wherever it seeks in one.
-_FFMPEG_SUFFIXES = (".mp3", ".m4a", ".mp4", ".mov", ".aac", ".mkv", ".webm", ".wma", ".avi")
+_FFMPEG_SUFFIXES = (".mp3", ".m4a", ".mp4", ".mov")
 # Playlists are left out, since they make FFmpeg open other files and addresses.
-_FFMPEG_FORMATS = "mp3,mov,aac,matroska,asf,avi,wav"
+_FFMPEG_FORMATS = "mp3,mov,wav"
 _LOWEST_RATE_HZ = 4000
 _BLOCK_S = 30
 _FILTER_MARGIN_S = 0.05
@@ -131,7 +131,7 @@ def _mono(read: Read, path: Path, index: int | None, start: int, stop: int) -> n
 def _open(path: Path) -> Iterator[tuple[AudioInfo, Read]]:
     """A file's header, and a function from a range of samples to a (time, channel) array."""
     opener = _open_ffmpeg if path.suffix.lower() in _FFMPEG_SUFFIXES else _open_sndfile
-    with reading(path, "audio"), opener(path) as (info, read):
+    with reading(path, "WAV, FLAC, OGG, MP3, M4A or MP4 sound"), opener(path) as (info, read):
         limits.AUDIO_RATE_HZ.check(info.rate_hz, path)
         limits.AUDIO_CHANNELS.check(info.n_channels, path)
         limits.RECORDING_HOURS.check(info.duration_s / 3600, path)
@@ -167,7 +167,7 @@ def _open_ffmpeg(path: Path) -> Iterator[tuple[AudioInfo, Read]]:
             raise PlanumError(f"{path} has no sound track.")
         stream = container.streams.audio[0]
         ticks = stream.duration
-        if "mov" not in container.format.name or not ticks:  # Others estimate from the bit rate.
+        if container.format.name == "mp3" or not ticks:  # It may be a guess from the bit rate.
             counted = sum(packet.duration or 0 for packet in container.demux(stream))
             ticks = ticks if ticks and abs(counted - ticks) * stream.time_base < 0.2 else counted
         info = AudioInfo(stream.rate, stream.channels, float(ticks * stream.time_base))
@@ -182,19 +182,20 @@ def _container(path: Path) -> Any:
 
 
 def _read_ffmpeg(path: Path, container: Any, info: AudioInfo, start: int, stop: int) -> np.ndarray:
-    import av
-
     if (early_s := start / info.rate_hz - _DECODER_MARGIN_S) <= 0:
         # Only a fresh decoder drops the encoder's lead-in exactly.
         with _container(path) as fresh:
-            return _decode(fresh, av.AudioResampler("fltp", rate=info.rate_hz), info, start, stop)
+            return _decode(fresh, info, start, stop)
     stream = container.streams.audio[0]
     container.seek((stream.start_time or 0) + int(early_s / stream.time_base), stream=stream)
-    return _decode(container, av.AudioResampler("fltp", rate=info.rate_hz), info, start, stop)
+    return _decode(container, info, start, stop)
 
 
-def _decode(container: Any, to_float: Any, info: AudioInfo, start: int, stop: int) -> np.ndarray:
+def _decode(container: Any, info: AudioInfo, start: int, stop: int) -> np.ndarray:
     """Place decoded frames by their timestamps, so that a dropout does not shift what follows."""
+    import av
+
+    to_float = av.AudioResampler("fltp", rate=info.rate_hz)
     stream = container.streams.audio[0]
     block, end = np.zeros((stop - start, info.n_channels), np.float32), None
     origin_s = float((stream.start_time or 0) * stream.time_base)

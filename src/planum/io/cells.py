@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
-_TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
+_TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
 _CLOCK = re.compile(r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d+)?)", re.ASCII)
 
 
@@ -32,7 +33,7 @@ def column_name(header: str) -> str:
 
 def fold(text: str) -> str:
     """What is left of a name when case and spaces do not count."""
-    return "".join(unicodedata.normalize("NFC", text).casefold().split())
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
@@ -67,7 +68,8 @@ def _convert(table: pd.DataFrame, column: str, path: str | Path, *, clock: bool)
     if column not in table:
         raise PlanumError(f"{path} has no {column} column. It has: {listing(table.columns)}.")
     codes, cells = pd.factorize(table[column].to_numpy(object))
-    values, mark = np.full(len(cells), np.nan), None
+    values = np.full(len(cells), np.nan)
+    usual_mark = cache(lambda: _decimal_mark(cells) or _decimal_mark(table.to_numpy().ravel()))
 
     def refuse(code: int, cause: str) -> PlanumError:
         row = table.index[np.argmax(codes == code)]
@@ -81,8 +83,7 @@ def _convert(table: pd.DataFrame, column: str, path: str | Path, *, clock: bool)
             continue
         readings = _readings(cell)
         if len(set(readings.values())) > 1:
-            mark = mark or _decimal_mark(cells) or _decimal_mark(table.to_numpy().ravel())
-            mark = mark or ("." if "." in cell else table.attrs.get("decimal_mark"))
+            mark = usual_mark() or ("." if "." in cell else table.attrs.get("decimal_mark"))
             if not mark:
                 raise refuse(
                     code,
@@ -100,7 +101,7 @@ def _convert(table: pd.DataFrame, column: str, path: str | Path, *, clock: bool)
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes sense of it: two for "1,234"."""
-    cell = cell if cell.isascii() else cell.translate(_TYPOGRAPHY)
+    cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY)
     values = {
         mark: float(re.sub(rf"[^\deE+\-{mark}]", "", cell).replace(",", "."))
         for mark, pattern in _NUMBER.items()

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from planum.core import limits
 from planum.core.errors import PlanumError
 from planum.io.cells import listing
 from planum.io.tables import read_numbers
@@ -35,8 +36,13 @@ def read_face(
     """
     aliases = {**dict.fromkeys(_TRACKING, ()), **TIME_ALIASES}
     frame = read_numbers(path, lambda name: name in _TRACKING or _UNIT.fullmatch(name), (), aliases)
-    frame = frame.dropna(axis="columns", how="all") if len(frame) else frame
     units = _units(frame, path)
+    if frame.empty:
+        raise PlanumError(f"{path} has a header and no frames.")
+    empty = frame.columns[frame.isna().all()]
+    if 0 < len(blank := empty.intersection(list(units))) < len(units):
+        raise PlanumError(f"{path} has no values under {listing(blank)}. Track the video again.")
+    frame = frame.drop(columns=empty.difference(list(units)))
     frame, face_notes = _one_face(frame, face_id, path)
     times_s, clock_notes = _clock(frame, rate_hz, path)
 
@@ -101,17 +107,22 @@ def _clock(
     """The timestamps, or else frame numbers over the given rate."""
     times_s = frame["time"].to_numpy() if "time" in frame else np.zeros(len(frame))
     implied_hz = frame_rate(times_s, path)
-    if _RATES_HZ[0] <= implied_hz <= _RATES_HZ[1]:
-        return times_s, ()
-    fault = f"its timestamps imply {implied_hz:g} frames a second"
+    numbered = "frame" in frame and frame["frame"].nunique() > 1
+    counts = frame["frame"].to_numpy() if numbered else np.arange(len(frame), dtype=float)
     if not implied_hz:
         fault = "its timestamps never change" if "time" in frame else "it has no timestamps"
+    elif not _RATES_HZ[0] <= implied_hz <= _RATES_HZ[1]:
+        fault = f"its timestamps imply {implied_hz:g} frames a second"
+    elif (far := np.abs(times_s) > 3600 * limits.RECORDING_HOURS.most).any():
+        fault = f"its timestamp in row {frame.index[far][0]} is {times_s[far][0]:g} s"
+    elif numbered and len(np.unique(times_s)) < 0.9 * len(np.unique(counts)):
+        fault = "its timestamps stand still from frame to frame"
+    else:
+        return times_s, ()
     if rate_hz is None:
         raise PlanumError(f"{path}: {fault}. Give the video's frame rate as data.face_rate_hz.")
     if not _RATES_HZ[0] <= rate_hz <= _RATES_HZ[1]:
-        raise PlanumError(f"{path}: a frame rate of {rate_hz} is not within {_RATES_HZ}.")
-    counts = np.arange(len(frame), dtype=float)
-    if "frame" in frame and frame["frame"].nunique() > 1:
-        counts = frame["frame"].to_numpy()
-        counts = counts - ("success" in frame and np.nanmin(counts) >= 1)  # OpenFace counts from 1.
+        raise PlanumError(f"data.face_rate_hz is {rate_hz}. Use {_RATES_HZ[0]} to {_RATES_HZ[1]}.")
+    if "success" in frame and np.nanmin(counts) >= 1:  # OpenFace counts from 1, py-feat from 0.
+        counts = counts - 1
     return counts / rate_hz, (f"{fault}, so {rate_hz:g} frames a second were assumed",)

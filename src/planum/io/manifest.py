@@ -88,14 +88,15 @@ def read_manifest(
     if target not in (None, "label", renamed.get("label")) and "label" in table:
         table["original_label"] = table["label"]
     table = table.drop(columns=list(set(renamed.values()) - {*renamed, target}))
-    for column in table.columns.difference([*FILE_COLUMNS, *TEXT_COLUMNS]):
-        with suppress(PlanumError):
-            table[column] = numbers(table, column, path)
     table["label"] = labels
 
     absent = (labels.isna() | (labels == "")) & (target is not None)
     left_out = table.loc[absent, ["id", "subject"]].assign(reason=f"it has no {target}")
-    manifest = Manifest(path, table[~absent].copy(), left_out)
+    table = table[~absent].copy()
+    for column in table.columns.difference([*FILE_COLUMNS, *TEXT_COLUMNS]):
+        with suppress(PlanumError):
+            table[column] = numbers(table, column, path)
+    manifest = Manifest(path, table, left_out)
     _check_names(manifest, problems)
     _locate_files(manifest, problems)
     _check_repeats(manifest, problems)
@@ -187,13 +188,13 @@ def _labels(table: pd.DataFrame, path: Path, target: str | None, regression: boo
 def _key(name: str) -> str:
     """A name without what spreadsheets and typists vary: case, spaces, 007 for 7, 1.0 for 1."""
     whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name)
-    return whole[1] if whole else fold(name)
+    return whole[1] if whole else fold(name).rstrip(".")
 
 
 def _commonest_spelling(names: pd.Series) -> pd.Series:
     spelling: dict[str, str] = {}
     for name, _ in Counter(sorted(names)).most_common():
-        spelling.setdefault(_key(name), " ".join(name.split()))
+        spelling.setdefault(_key(name), re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(name.split())))
     return names.map(lambda name: spelling[_key(name)])
 
 
@@ -238,10 +239,8 @@ def _check_repeats(manifest: Manifest, problems: Problems) -> None:
                 a, b = rows[first], rows[second]
                 one_person = a["subject"] == b["subject"]
                 parts = (*_RECORDINGS[column], *(("turns", "events") if one_person else ()))
-                if any(a.get(n) and b.get(n) and fold(a[n]) != fold(b[n]) for n in parts):
-                    continue
                 copied = a[column] != b[column]
-                if copied and one_person:
+                if (copied and one_person) or any(_differ(a, b, part) for part in parts):
                     continue
                 found = f"is a copy of {files[first].name}" if copied else "is also"
                 telling = " or ".join(_RECORDINGS[column])
@@ -252,6 +251,13 @@ def _check_repeats(manifest: Manifest, problems: Problems) -> None:
                     + (f", or give each person in it their own {telling}." if telling else ".")
                 )
                 break
+
+
+def _differ(a: Mapping[Any, Any], b: Mapping[Any, Any], column: str) -> bool:
+    """Whether two rows use different parts of a file. Without turns, a speaker selects nothing."""
+    needed = (column, "turns") if column == "speaker" else (column,)
+    given = all(row.get(name) for row in (a, b) for name in needed)
+    return given and _key(a[column]) != _key(b[column])
 
 
 def _same_content(files: Mapping[Any, Path]) -> Iterator[list[Any]]:

@@ -62,14 +62,18 @@ def read_numbers(
 
     A file as a program wrote it goes through Arrow, which releases the GIL. Whatever Arrow
     refuses goes the slow way, which either understands it or names the row. A column called
-    ``time`` may hold ``hh:mm:ss``.
+    ``time`` may hold ``hh:mm:ss``, and a column of words is passed over.
     """
     path, header = Path(path), _Header(required, aliases)
     with reading(path, "a table"):
         frame = _read_plain(path, header, wanted)
     if frame is None:
-        table = _read(path, header, wanted, limits.TRACK_MB)
-        columns = {n: (seconds if n == "time" else numbers)(table, n, path) for n in table}
+        table = _read(path, header, wanted, limits.RESAVED_TRACK_MB)
+        columns = {
+            name: (seconds if name == "time" else numbers)(table, name, path)
+            for name in table
+            if name in header.spellings or not _is_text(table[name])
+        }
         frame = pd.DataFrame(columns, index=table.index)
     return frame.dropna(how="all")
 
@@ -83,6 +87,10 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
             safe.isetitem(position, np.array(cells, dtype=object))
     with atomic(Path(path)) as draft:
         safe.to_csv(draft, index=False, lineterminator="\n")
+
+
+def _is_text(column: pd.Series) -> bool:
+    return any(column) and not any(map(is_number, column.unique()))
 
 
 def _guard(cell: Any) -> Any:

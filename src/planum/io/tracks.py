@@ -49,13 +49,14 @@ def read_track(path: str | Path) -> Track:
     """
     frame = read_numbers(path, lambda name: name not in _COUNTERS, ["time"], TIME_ALIASES)
     times_s = frame.pop("time").to_numpy()
-    if frame.columns.empty:
-        raise PlanumError(f"{path} has times and no variables. Add a column for each.")
     if not _RATES_HZ[0] <= (rate_hz := frame_rate(times_s, path)) <= _RATES_HZ[1]:
         raise PlanumError(
             f"{path}: its times imply {rate_hz:g} frames a second, where {_RATES_HZ[0]} to "
             f"{_RATES_HZ[1]} were expected. Give time in seconds."
         )
+    frame = frame.dropna(axis="columns", how="all")
+    if frame.columns.empty:
+        raise PlanumError(f"{path} has times and no variables. Add a column for each.")
     return assemble(frame.rename(columns=str.upper), times_s, np.ones(len(frame), bool), path)
 
 
@@ -104,11 +105,11 @@ def assemble(
     rate_hz = frame_rate(times_s, path)
     steps = np.diff(times_s) * rate_hz
     counts = {
-        "repeated frames were dropped": len(order) - len(first),
-        "frames with two sets of values count as lost": len(contested),
+        "repeated frames dropped": len(order) - len(first),
+        "frames lost for having two sets of values": len(contested),
         "gaps where frames are missing": int((steps > 1.75).sum()),
     }
-    notes += tuple(f"{count} {what}" for what, count in counts.items() if count)
+    notes += tuple(f"{what}: {count}" for what, count in counts.items() if count)
     if np.mean(np.abs(steps - 1) > 0.2) > 0.1:
         notes += ("the frame rate varies",)
     channels_first = np.ascontiguousarray(values[first].T, np.float32)
