@@ -98,7 +98,11 @@ def _result(classes=("HC", "SZ"), n_subjects=12, per_subject=8, views=("tv",), m
         qc=pd.DataFrame(
             {"id": ["a", "b"], "subject": names[:2], "status": ["left out", "used"]}
         ).assign(samples=[0, 8], reason=["the face was never tracked", ""]),
-        settings={"seed": 0, "head": {"$class": "planum.heads.kernel.SVM", "kernel": "rbf"}},
+        settings={
+            "seed": 0,
+            "head": {"$class": "planum.heads.kernel.SVM", "kernel": "rbf"},
+            "views": {views[0]: {"features": {"encoders": [{"bands": None}]}}},
+        },
         inputs={views[0]: Inputs(list(spectra[:, None]), layout)},
         features={views[0]: np.stack([spectra[:, :3].mean(1), spectra[:, 85:].mean(1)], axis=1)},
         explanations={views[0]: {"pairs": pairs, "channels": pairs.sum(axis=(1, 2))}},

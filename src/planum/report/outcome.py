@@ -1,16 +1,16 @@
 """The result and its uncertainty, the papers' tables, and the paired comparisons."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from planum.core.inputs import TrackLayout
 from planum.core.result import Result
 from planum.report.console import score_rows
 from planum.report.drawing import COLOURS, GREY, named_rows
+from planum.report.features import bands_of
 from planum.report.page import Block, Headline, Plot, Points, Section, Table
 from planum.report.wording import METRICS, band, count, interval, listing, number, p_value
 
@@ -35,29 +35,22 @@ def result_section(result: Result) -> Section:
     people = result.study.table["subject"].nunique()
     noun = "listener" if any(result.study.observers) else "subject"
     headline.append((count(people, noun), count(main["sample"]["n"], "held-out sample")))
-    rivals = [
-        f"{row['against'].removeprefix('confound/')} alone scores {label} "
-        f"{number(metrics['systems'][row['against']]['sample'][metric])}, which {row['system']} "
-        "does not clearly beat."
-        for row in metrics.get("confounds", ())
-        if row["as_good"]
-    ]
     caption = (
         f"Each system's {label} on held-out samples, with its 95% interval where one was "
-        "computed. The dashed line is chance. Hollow points are baselines that use no features, "
-        "such as confounds."
+        "computed. The dashed line is chance. Hollow points are baselines that see no signal, "
+        "such as a model of age alone."
     )
     blocks: list[Block] = [
         Headline(headline),
-        Points("A confound does as well, so the result may come from it", rivals, "warning"),
+        Points("A confound does as well as the model", _rivals(metrics), "warning"),
         Points(
             "This replication takes shortcuts that can inflate its score",
             metrics.get("shortcuts", ()),
             "warning",
         ),
         Points("", metrics.get("summary", ())),
-        Plot("scores", caption, partial(_scores_figure, metrics)),
         _MEANINGS[metric],
+        Plot("scores", caption, partial(_scores_figure, metrics)),
     ]
     return Section("Result", blocks)
 
@@ -86,17 +79,21 @@ def systems_section(result: Result) -> Section:
 
 def comparisons_section(result: Result) -> Section:
     metrics = result.metrics
-    header = ["System", "Against", "n", "Difference", "95% interval", "p"]
-    pairs = [[*_pair(row), p_value(row["p_holm"])] for row in metrics.get("comparisons", ())]
-    confounds = [
-        [*_pair(row), "yes" if row["as_good"] else "no"] for row in metrics.get("confounds", ())
+    header = ["Difference", "95% interval", "p", "n"]
+    pairs = [
+        [f"{row['system']} \N{MINUS SIGN} {row['against']}", *_contest(row, "p_holm")]
+        for row in metrics.get("comparisons", ())
     ]
-    rivals = [index for index, row in enumerate(confounds) if row[-1] == "yes"]
+    confounds = [
+        [_confound(row), "yes" if row["as_good"] else "no", *_contest(row, "p_value")]
+        for row in metrics.get("confounds", ())
+    ]
+    against = f"{metrics['main']} against a model of each confound alone"
     blocks: list[Block] = [
         f"Each difference in {METRICS[metrics['metric']]} is taken on the n samples that both "
         "systems scored. Above zero, the first system did better.",
-        Table("Between systems", [*header, "p, Holm-corrected"], pairs, n_labels=2),
-        Table("Against confounds", [*header, "Does as well"], confounds, n_labels=2, marked=rivals),
+        Table("Between systems, with p corrected for their number", ["Systems", *header], pairs),
+        Table(against, ["Confound", "Does as well", *header], confounds, n_labels=2),
     ]
     return Section("Comparisons", blocks if pairs or confounds else [])
 
@@ -112,15 +109,26 @@ def is_model(system: Mapping[str, Any]) -> bool:
     return system["role"] in ("view", "fusion")
 
 
-def _pair(row: Mapping[str, Any]) -> list[str]:
-    return [
-        row["system"],
-        row["against"],
-        f"{row['n']:,}",
-        number(row["difference"], signed=True),
-        interval(row.get("interval")),
-        p_value(row.get("p_value")),
-    ]
+def _rivals(metrics: Mapping[str, Any]) -> list[str]:
+    """The confounds that do as well as the model, unless they are themselves at chance."""
+    metric, found = metrics["metric"], []
+    for row in metrics.get("confounds", ()):
+        rival = metrics["systems"][row["against"]]
+        if row["as_good"] and (rival.get("p_value") or 0) < 0.05:
+            found.append(
+                f"Knowing only the {_confound(row)} gives {METRICS[metric]} "
+                f"{number(rival['sample'][metric])}. The result may reflect that, not the label."
+            )
+    return found
+
+
+def _confound(row: Mapping[str, Any]) -> str:
+    return row["against"].removeprefix("confound/").replace("_", " ")
+
+
+def _contest(row: Mapping[str, Any], p: str) -> list[str]:
+    difference = number(row["difference"], signed=True)
+    return [difference, interval(row["interval"]), p_value(row[p]), f"{row['n']:,}"]
 
 
 def _class_tables(result: Result) -> list[Table]:
@@ -133,7 +141,7 @@ def _class_tables(result: Result) -> list[Table]:
         return [number(values.get(name)) for name in classes]
 
     recalls = [[name, *per_class(s["recall"]), number(s["uar"])] for name, s in scores.items()]
-    ranges = {name: ", ".join(map(band, _bands(result, name))) for name in scores}
+    ranges = {name: ", ".join(map(band, bands_of(result, name))) for name in scores}
     f1 = [
         [
             name,
@@ -150,11 +158,6 @@ def _class_tables(result: Result) -> list[Table]:
         Table("Recall per class", ["System", *classes, "UAR"], recalls, marked=marked),
         Table("Accuracy, and F1 per class", header, f1, len(labels), marked, folded=len(f1) > 8),
     ]
-
-
-def _bands(result: Result, system: str) -> Sequence[Sequence[float]]:
-    layout = result.inputs[system].layout if system in result.inputs else None
-    return layout.bands if isinstance(layout, TrackLayout) and layout.form == "spectra" else ()
 
 
 def _scores_figure(metrics: Mapping[str, Any]) -> Figure:

@@ -6,8 +6,12 @@ from planum.core.result import Result
 from planum.report.board import write_board
 from planum.report.decisions import decisions_section
 from planum.report.exclusions import exclusions_section
+from planum.report.explanations import explanations_section, regions_section, write_saliency
+from planum.report.features import effects_section
 from planum.report.outcome import comparisons_section, result_section, systems_section
 from planum.report.page import write_page
+from planum.report.reliability import reliability_section
+from planum.report.spectra import spectra_section
 from planum.report.subjects import subjects_section
 
 
@@ -20,8 +24,14 @@ def write_report(result: Result, output_dir: str | Path) -> None:
         comparisons_section(result),
         decisions_section(result),
         subjects_section(result),
+        spectra_section(result),
+        effects_section(result),
+        reliability_section(result),
+        explanations_section(result),
+        regions_section(result),
         exclusions_section(result.qc),
     ]
     title = metrics.get("experiment") or "Cross-validated result"
     pictures = write_page(output_dir, title, sections, simulated=result.study.simulated)
+    write_saliency(result, output_dir)
     write_board(output_dir, metrics, result.settings, pictures)

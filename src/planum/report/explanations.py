@@ -1,0 +1,178 @@
+"""What drives each system on held-out samples: channels, pairs of them at a lag, or voxels."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from planum.core.inputs import TrackLayout, VolumeLayout
+from planum.core.result import Result
+from planum.io.atomic import atomic
+from planum.report.drawing import COLOURS, key, named_rows, panels, room_in, short
+from planum.report.outcome import featured
+from planum.report.page import Block, Plot, Section, Table, slug
+from planum.report.wording import anatomical, listing
+
+_MOST_CHANNELS = 25
+_MOST_PAIRS = 5
+_MOST_MAPS = 6
+_PER_CHANNEL = {"channels": "importance", "attention": "attention"}
+_CAVEAT = (
+    "These show what each trained model leaned on when it scored held-out samples. They describe "
+    "the model, not a cause, and mean little where the model is no better than chance."
+)
+
+
+def explanations_section(result: Result) -> Section:
+    blocks: list[Block] = []
+    tables: dict[str, list[pd.DataFrame]] = {}
+    for system, arrays in result.explanations.items():
+        layout = result.inputs[system].layout
+        if kinds := [kind for kind in _PER_CHANNEL if kind in arrays]:
+            channels = channel_table(layout.channels, {kind: arrays[kind] for kind in kinds})
+            tables.setdefault("channels", []).append(channels.assign(system=system))
+            caption = f"{system} leans most on {listing(list(channels['name'][:3]))}."
+            draw = partial(_channels_figure, channels, system)
+            blocks.append(Plot(f"channels/{system}", caption, draw))
+        if "pairs" in arrays and isinstance(layout, TrackLayout):
+            pairs = pair_table(arrays["pairs"], layout)
+            tables.setdefault("pairs", []).append(pairs.assign(system=system))
+            top = pairs.iloc[0]
+            caption = (
+                f"Each pair's share of the importance, over all lags. {system} leans most on "
+                f"{top.first_name} with {top.second_name}, at a lag of {top.lag_ms:.0f} ms."
+            )
+            blocks.append(Plot(f"pairs/{system}", caption, partial(_pairs_figure, pairs, system)))
+    for pairs in tables.get("pairs", ()):
+        rows = [
+            [row.first_name, row.second_name, f"{row.lag_ms:.0f} ms", f"{row.share:.1%}"]
+            for row in pairs.head(_MOST_PAIRS).itertuples()
+        ]
+        header = ["Earlier", "Later", "Peak lag", "Share"]
+        blocks.append(Table(f"The top pairs of {pairs['system'][0]}", header, rows, n_labels=2))
+    blocks += _saliency_plots(result)
+    numbers = {name: pd.concat(t).set_index("system").reset_index() for name, t in tables.items()}
+    return Section("Explanations", [_CAVEAT, *blocks] if blocks else [], numbers)
+
+
+def channel_table(channels: Sequence[str], arrays: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """Each channel's share of the importance or of the attention, largest first."""
+    shares = {_PER_CHANNEL[kind]: _shares(values) for kind, values in arrays.items()}
+    names = [anatomical(channel) for channel in channels]
+    table = pd.DataFrame({"channel": channels, "name": names, **shares})
+    return table.sort_values(next(iter(shares)), ascending=False, ignore_index=True)
+
+
+def pair_table(pairs: np.ndarray, layout: TrackLayout) -> pd.DataFrame:
+    """Each pair's share of ``(channel, channel, lag)`` importance, largest first.
+
+    Both orders of a pair count as one. At its peak, ``second`` follows ``first`` by ``lag_ms``.
+    """
+    shares, rows = _shares(pairs), []
+    for a, b in zip(*np.triu_indices(len(shares)), strict=True):
+        first, second = (a, b) if shares[a, b].max() >= shares[b, a].max() else (b, a)
+        rows.append(
+            {
+                "first": layout.channels[first],
+                "second": layout.channels[second],
+                "first_name": anatomical(layout.channels[first]),
+                "second_name": anatomical(layout.channels[second]),
+                "lag_ms": 1000 * shares[first, second].argmax() / layout.rate_hz,
+                "share": shares[a, b].sum() + shares[b, a].sum() * (a != b),
+            }
+        )
+    return pd.DataFrame(rows).sort_values("share", ascending=False, ignore_index=True)
+
+
+def regions_section(result: Result) -> Section:
+    """The masks on the data's grid, to check by eye."""
+    layouts = {
+        system.rpartition("/")[2]: inputs.layout
+        for system, inputs in result.inputs.items()
+        if isinstance(inputs.layout, VolumeLayout)
+    }
+    if not layouts:
+        return Section("Regions", [])
+    from planum.report.brain import region_overlay
+
+    caption = "The voxels that each region holds. Check that they lie where their names say."
+    return Section("Regions", [Plot("regions", caption, partial(region_overlay, layouts))])
+
+
+def write_saliency(result: Result, output_dir: Path) -> None:
+    """Write every saliency map as NIfTI, in the input's space."""
+    for system, (values, layout) in _saliency_maps(result).items():
+        from planum.report.brain import saliency_image
+
+        with atomic(output_dir / "figures" / f"saliency-{slug(system)}.nii.gz") as draft:
+            image = saliency_image(values, layout)
+            image.header["descrip"] = "planum saliency" + ", simulated" * result.study.simulated
+            image.to_filename(draft)
+
+
+def _saliency_maps(result: Result) -> dict[str, tuple[np.ndarray, VolumeLayout]]:
+    """Those of the main system first."""
+    return {
+        system: (result.explanations[system]["voxels"], layout)
+        for system in (*featured(result.metrics), *result.explanations)
+        if "voxels" in result.explanations.get(system, ())
+        and isinstance(layout := result.inputs[system].layout, VolumeLayout)
+    }
+
+
+def _saliency_plots(result: Result) -> list[Plot]:
+    if not (maps := _saliency_maps(result)):
+        return []
+    from planum.report.brain import saliency_figure
+
+    return [
+        Plot(
+            f"saliency/{system}",
+            f"The voxels that {system} leans on, from figures/saliency-{slug(system)}.nii.gz.",
+            partial(saliency_figure, *maps[system]),
+        )
+        for system in list(maps)[:_MOST_MAPS]
+    ]
+
+
+def _shares(values: np.ndarray) -> np.ndarray:
+    return np.abs(values) / (np.abs(values).sum() or 1)
+
+
+def _channels_figure(channels: pd.DataFrame, system: str) -> Figure:
+    shown = channels.head(_MOST_CHANNELS)
+    kinds = [kind for kind in _PER_CHANNEL.values() if kind in shown]
+    n_keys = len(kinds) * (len(kinds) > 1)
+    figure, axes = named_rows(f"Channels that drive {system}", list(shown["name"]), n_keys=n_keys)
+    height = 0.72 / len(kinds)
+    bars = [
+        axes.barh(shown.index - 0.36 + (i + 0.5) * height, 100 * shown[kind], height, color=colour)
+        for i, (kind, colour) in enumerate(zip(kinds, COLOURS, strict=False))
+    ]
+    if n_keys:
+        key(figure, bars, kinds)
+    axes.set_xlabel(f"Share of the {' or '.join(kinds)} (%)")
+    return figure
+
+
+def _pairs_figure(pairs: pd.DataFrame, system: str) -> Figure:
+    half = pairs.pivot_table("share", "first", "second")
+    shares = half.combine_first(half.T)
+    shown = sorted(shares.max().nlargest(_MOST_CHANNELS).index)
+    names, places = [short(anatomical(channel), 22) for channel in shown], np.arange(len(shown))
+    room = room_in(names) * (0.85 if len(names) > 12 else 1)
+    figure, (axes,) = panels(
+        f"Pairs that drive {system}", 2.8, left_in=room, right_in=0.7, bottom_in=0.8 * room
+    )
+    values = 100 * shares.loc[shown, shown].to_numpy()
+    mesh = axes.pcolormesh(places, places, values, cmap="Blues", vmin=0)
+    figure.colorbar(mesh, axes.inset_axes((1.04, 0, 0.04, 1)), label="Share of the importance (%)")
+    axes.set_xticks(places, names, rotation=50, ha="right", rotation_mode="anchor")
+    axes.set_yticks(places, names)
+    axes.tick_params(length=0, labelsize=7.5 if len(names) > 12 else 9)
+    axes.invert_yaxis()
+    axes.spines[:].set_visible(False)
+    return figure
