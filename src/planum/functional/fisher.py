@@ -45,7 +45,7 @@ def fit_mixture(
     members = np.eye(n_components, dtype=frames.dtype)[_slices(frames, n_components)]
     moments = np.stack(
         [
-            members[start : start + _BLOCK_FRAMES].T @ powers
+            members[start : start + _BLOCK_FRAMES].T @ powers.T
             for start, powers in zip(starts, blocks, strict=True)
         ]
     )
@@ -90,8 +90,9 @@ def _slices(frames: np.ndarray, n_slices: int) -> np.ndarray:
 
 
 def _powers(frames: np.ndarray) -> np.ndarray:
-    """Each frame's 1, x and x². Log-densities are linear in these, and so are the moments."""
-    return np.concatenate([np.ones_like(frames[:, :1]), frames, frames**2], 1)
+    """Rows of 1, x and x², a column per frame. Log-densities and moments are linear in these."""
+    x = np.ascontiguousarray(frames.T)
+    return np.concatenate([np.ones_like(x[:1]), x, x**2])
 
 
 def _split(moments: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -107,11 +108,11 @@ def _expect(
     slopes = np.column_stack([constant, means / variances, -0.5 / variances]).astype(dtype)
     moments, log_likelihood = [], 0.0
     for powers in blocks:
-        joint = slopes @ powers.T
+        joint = slopes @ powers
         top = joint.max(0)
         odds = np.exp(np.maximum(joint - top, _FAINTEST))
         total = odds.sum(0)
-        moments.append((odds / total) @ powers)
+        moments.append((odds / total) @ powers.T)
         log_likelihood += float((top + np.log(total)).sum())
     return np.stack(moments), log_likelihood
 

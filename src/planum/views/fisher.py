@@ -34,5 +34,7 @@ class FisherView(View):
             return {}
         encoder = partial(FisherVector, **vars(self))
         encoder(_LAYOUT, 1)  # A bad setting is refused before any speech is read.
-        items = measure_audio(study, workspace, "descriptors", NAMES, descriptors)
+        items = measure_audio(
+            study, workspace, "descriptors", NAMES, descriptors, files_per_entry=16
+        )
         return {name: Branch(Inputs(items, _LAYOUT), [encoder], shared=True)}
