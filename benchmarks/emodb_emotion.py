@@ -1,0 +1,51 @@
+"""Seven emotions on EmoDB with each speaker held out, under `emotion_audio`'s fixed settings.
+
+Arguments choose among the systems; the default is all of them. openSMILE needs its extra.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from benchmarks.timing import print_table
+from planum.core.systems import Systems
+from planum.evaluation.experiment import Experiment
+from planum.heads.kernel import SVM
+from planum.studies.utterances import Utterances
+from planum.views.fisher import FisherView
+from planum.views.opensmile import OpenSmileView
+from planum.views.speech_encoder import SpeechEncoderView
+
+MANIFEST = Path(os.environ.get("PLANUM_DATA", "../shared/data")) / "emodb" / "manifest.csv"
+VIEWS = {
+    "speech_encoder": SpeechEncoderView(),
+    "fisher": FisherView(),
+    "float32": SpeechEncoderView(precision="float32"),
+    "whisper-base": SpeechEncoderView(model="openai/whisper-base"),
+    "wav2vec2": SpeechEncoderView(model="facebook/wav2vec2-base-960h"),
+    "emobase": OpenSmileView(),
+}
+
+
+def main(names: list[str]) -> None:
+    result = Experiment(
+        data=Utterances(manifest=MANIFEST),
+        views={name: VIEWS[name] for name in names},
+        head=SVM(kernel="linear"),
+        systems=Systems(fuse={}, main=names),
+    ).run()
+    print_table(
+        (
+            {
+                "system": name,
+                "uar": system["sample"]["uar"],
+                "95% interval": "{:.3f} to {:.3f}".format(*system["interval"]),
+            }
+            for name, system in result.metrics["systems"].items()
+        ),
+        digits=3,
+    )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(VIEWS))

@@ -1,0 +1,7 @@
+_target_: planum.studies.utterances.Utterances
+manifest: null       # a table with subject, label and audio, or IEMOCAP's folder; null simulates
+target: label
+regression: false
+query: null
+columns: {}
+min_duration_s: 0.2  # a file with less sound than this is left out

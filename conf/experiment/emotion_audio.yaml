@@ -1,0 +1,10 @@
+# @package _global_
+# Emotion from speech alone: a pretrained encoder, beside the Fisher vectors of Wu et al. (2017).
+defaults:
+  - override /data: utterances
+  - override /view: [speech_encoder, fisher]
+  - override /head: svm_linear
+
+systems:
+  fuse: {}
+  main: [speech_encoder]
