@@ -1,1 +1,80 @@
-"""The command line."""
+"""The command line. torch is imported only once the settings are known to be well formed."""
+
+import errno
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from planum import __version__
+from planum.core.errors import PlanumError
+
+USAGE = """\
+planum: cross-validated results from speech, faces and brain responses.
+Research software, not a diagnostic device.
+
+  planum train   experiment=NAME [data.manifest=FILE] [output_dir=DIR] [key=value ...]
+  planum check   experiment=NAME data.manifest=FILE
+  planum extract experiment=NAME data.manifest=FILE output_dir=DIR
+  planum predict model=RUN/model data.manifest=FILE output_dir=DIR
+  planum compare DIR
+  planum invert  FILE...
+
+Without a manifest, an experiment runs on a small simulated study.
+
+  -m                 sweep over comma-separated values: -m head=svm_rbf,logistic
+  --cfg job          print every setting, and run nothing
+  --config-dir DIR   also look for your own YAML files in DIR
+"""
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    command, *arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    report_progress()
+    try:
+        _dispatch(command, arguments)
+    except PlanumError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        print("\nStopped. The same command resumes where this run left off.", file=sys.stderr)
+        sys.exit(130)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit(
+                "Error: the disk is full. Free some space, or move output_dir or cache_dir. "
+                "The same command then resumes."
+            )
+        if error.filename is None:
+            raise
+        sys.exit(f"Error: {error.filename}: {os.strerror(error.errno or 0)}.")
+
+
+def report_progress() -> None:
+    log = logging.getLogger("planum")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+
+
+def _dispatch(command: str, arguments: list[str]) -> None:
+    if command == "invert":
+        from planum.cli.invert import main as invert
+
+        invert(arguments)
+    elif {"-h", "--help"} & {command, *arguments}:
+        from planum.cli.arguments import choices
+
+        print(
+            USAGE, *(f"{group}: {', '.join(names)}" for group, names in choices().items()), sep="\n"
+        )
+    elif command == "--version":
+        print(__version__)
+    elif command == "compare":
+        from planum.cli.compare import compare
+
+        compare(arguments)
+    elif command in ("train", "check", "extract", "predict"):
+        from planum.cli.jobs import launch
+
+        launch(command, arguments)
+    else:
+        raise PlanumError(f"There is no command {command!r}.\n\n{USAGE}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -72,7 +73,7 @@ class Inputs:
     items: Sequence[np.ndarray | Stored | None]
     layout: Layout
 
-    @property
+    @cached_property
     def present(self) -> np.ndarray:
         return np.array([item is not None for item in self.items], dtype=bool)
 

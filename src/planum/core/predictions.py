@@ -43,3 +43,8 @@ class Predictions:
         pooled.insert(0, "label", rows["label"].first().where(rows["label"].nunique() == 1))
         pooled.insert(0, "samples", rows.size())
         return pooled.reset_index()
+
+    def by_subject(self) -> pd.DataFrame:
+        """`subjects` of every system. Listeners have no label of their own, so a vote is one row."""
+        tables = {system: self.subjects(system) for system in self.systems}
+        return pd.concat(tables, names=["system"]).reset_index("system").reset_index(drop=True)

@@ -94,5 +94,5 @@ class Study:
     def is_time_series(self) -> bool:
         return "onset_s" in self.table
 
-    def one_label_per(self, column: str) -> bool:
-        return bool(self.table.groupby(column)["label"].nunique().max() == 1)
+    def one_label_per(self, *columns: str) -> bool:
+        return bool(self.table["label"].groupby(self.codes(*columns)).nunique().max() == 1)

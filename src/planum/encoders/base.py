@@ -94,3 +94,7 @@ class Flatten(Encoder):
 
 #: ``functools.partial(SomeEncoder, setting=...)``, or ``_partial_: true`` in YAML.
 EncoderFactory = Callable[[Layout, int], Encoder]
+
+
+def encoder_name(make: EncoderFactory) -> str:
+    return getattr(make, "func", make).__name__  # type: ignore[union-attr]

@@ -14,7 +14,9 @@ from planum.core.errors import PlanumError
 # Lightning would repeat its banner and its tips for each of a run's hundreds of fits.
 for _package in ("pytorch_lightning", "lightning_fabric"):
     logging.getLogger(_package).setLevel(logging.WARNING)
-warnings.filterwarnings("ignore", ".*(does not have many workers|returned `None`|LeafSpec).*")
+warnings.filterwarnings(
+    "ignore", ".*(does not have many workers|returned `None`|LeafSpec|across ranks is zero).*"
+)
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,8 @@ class Machine(Storable):
         basis = (features - self.mean) / self.scale
         if self.support is not None:
             basis = kernel_matrix(basis, self.support, self.gamma)
-        flat = self.coef.reshape(self.bias.size, -1) @ basis.T
-        scores = flat.reshape(*self.bias.shape, -1).swapaxes(1, 2) + self.bias[:, None]
+        flat = self.coef.reshape(self.bias.size, basis.shape[1]) @ basis.T
+        scores = flat.reshape(*self.bias.shape, len(basis)).swapaxes(1, 2) + self.bias[:, None]
         return np.concatenate([-scores, scores], axis=-1) if self.mirrored else scores
 
 
@@ -61,9 +61,17 @@ class Head(Storable, BaseEstimator, ABC):
 
     A float ``y`` means regression. The fold loop calls `solve`, which shares the scaler and the
     kernel among all permutations and bootstraps.
+
+    Parameters
+    ----------
+    standardise
+        Scale each feature to zero mean and unit variance over the training rows.
+    max_rows
+        The fold loop thins a larger training set to this, evenly over subjects.
     """
 
     standardise: bool = True
+    max_rows: int | None = None
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -119,7 +127,7 @@ class Head(Storable, BaseEstimator, ABC):
             and min(len(coef), support.shape[1]) <= len(support)
         ):
             coef, support = coef @ support, None
-        coef = coef.reshape(*shape, -1) * spread[..., None]
+        coef = coef.reshape(*shape, coef.shape[1]) * spread[..., None]
         machine = Machine(mean, scale, coef, bias.reshape(shape) * spread + centre, support, gamma)
         return replace(machine, mirrored=n_classes == 2)
 

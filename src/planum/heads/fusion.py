@@ -176,4 +176,4 @@ def _balanced_mean(
 
 def _side_by_side(scores: np.ndarray) -> np.ndarray:
     distinct = scores[..., 1:] if scores.shape[-1] == 2 else scores
-    return np.nan_to_num(distinct).reshape(*scores.shape[:2], -1)
+    return np.nan_to_num(distinct).reshape(*scores.shape[:2], np.prod(distinct.shape[2:]))

@@ -29,6 +29,7 @@ class SVM(Head):
     C: float = 1.0
     gamma: float | None = None
     gamma_factor: float = 1.0
+    max_rows: int | None = 8000  # The kernel matrix then takes 256 MB.
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,6 +1,9 @@
 """What every stage of a run works with."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+
+from platformdirs import user_cache_path
 
 from planum.core.workers import Workers
 from planum.io.cache import Cache
@@ -13,3 +16,15 @@ class Workspace:
     cache: Cache
     workers: Workers = field(default_factory=Workers)
     device: str = "cpu"
+
+    @classmethod
+    def at(
+        cls,
+        cache_dir: str | Path | None = None,
+        workers: Workers | None = None,
+        device: str = "cpu",
+    ) -> "Workspace":
+        """The default cache is the user's own: ``~/.cache/planum`` on Linux."""
+        folder = Path(cache_dir or user_cache_path("planum")).expanduser().resolve()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds participants' features.
+        return cls(Cache(folder), workers or Workers(), device)

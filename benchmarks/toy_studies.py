@@ -1,0 +1,104 @@
+"""Simulated studies whose features are drawn directly, to exercise everything after the views."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from planum import Experiment
+from planum.core.inputs import Inputs, Layout
+from planum.core.study import Study
+from planum.core.workers import Workers
+from planum.encoders.base import Flatten
+from planum.studies.source import Source
+from planum.views.base import Branch, View
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(Source):
+    """A study from a table in memory. Its ``a_*`` and ``b_*`` columns are two views' features."""
+
+    rows: str
+
+    def load(self, workspace, *, thorough=False):
+        table = pd.read_pickle(self.manifest) if self.manifest else _TABLES[self.rows]
+        own = ["id", "subject", "observer", "item", "label", "visit", "run", "onset_s", "offset_s"]
+        qc = table[["id", "subject"]].assign(status="used", samples=1, reason="")
+        return Study(table=table.filter(own), covariates=table, qc=qc, simulated=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns(View):
+    encoders: tuple = (partial(Flatten),)
+    shared: bool = False
+
+    def branches(self, name, study, workspace, trained=None):
+        values = study.covariates.filter(regex=f"^{name}_").to_numpy(float)
+        items = [row if len(row) and np.isfinite(row).all() else None for row in values]
+        inputs = Inputs(items, Layout(shape=values.shape[1:]))
+        return {name: Branch(inputs, self.encoders, shared=self.shared)}
+
+
+_TABLES = {}
+
+
+def experiment(table, **settings):
+    key = str(pd.util.hash_pandas_object(table).sum())
+    _TABLES[key] = table.reset_index(drop=True)
+    defaults = {"views": {"a": Columns(), "b": Columns()}, "workers": Workers(1)}
+    return Experiment(data=Table(rows=key), **defaults | settings)
+
+
+def people(design, n_subjects, effect, seed, n_samples=4):
+    """Subjects differ from each other as much as their samples do, and visits a little.
+
+    ``between``: a label per subject. ``visits``: the same, over one to four visits.
+    ``mixed``: a label per recording; some subjects have both, and some only one.
+    ``rating``: a number per visit. ``effect`` is the class difference in each feature.
+    """
+    rng, rows = np.random.default_rng(seed), []
+    for subject in range(n_subjects):
+        trait, tendency = rng.normal(size=4), rng.normal()
+        for visit in range(1 if design == "between" else rng.integers(1, 5)):
+            value = subject % 2
+            if design == "mixed" and subject % 4 < 2 and visit:
+                value = rng.integers(2)
+            elif design == "rating":
+                value = tendency + 0.3 * rng.normal()
+            mean = trait + 0.5 * rng.normal(size=4) + effect * value
+            for sample in range(rng.integers(max(n_samples - 2, 1), n_samples + 3)):
+                item = f"s{subject:03}-v{visit}"
+                label = float(value) if design == "rating" else "AB"[value]
+                about = [f"{item}-{sample}", f"s{subject:03}", "", item, label, str(visit)]
+                rows.append([*about, *mean + rng.normal(size=4)])
+    columns = ["id", "subject", "observer", "item", "label", "visit", "a_0", "a_1", "b_0", "b_1"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def runs(n_runs, effect, seed, n_listeners=1, n_blocks=12, block=4, stimuli=False):
+    """Blocks of 3 s events with slowly drifting noise. Listeners may hear shared, shuffled stimuli."""
+    rng, tables, n = np.random.default_rng(seed), [], n_blocks * block
+    labels = np.concatenate([rng.permutation(n_blocks) % 2 for _ in range(n_runs)]).repeat(block)
+    sound = rng.normal(size=(len(labels), 2)) + effect * labels[:, None]
+    for listener in range(n_listeners):
+        heard = rng.permutation(len(labels)) if stimuli else np.arange(len(labels))
+        drift = lfilter([0.6], [1, -0.8], rng.normal(size=(len(labels), 4)), axis=0)
+        features = drift + 0.5 * rng.normal(size=drift.shape) + effect * labels[heard, None]
+        if stimuli:
+            features[:, :2] = sound[heard]
+        ids = [f"u{k:03}" if stimuli else f"p{listener}-e{k:03}" for k in heard]
+        onsets = 3.0 * (np.arange(len(labels)) % n)
+        table = pd.DataFrame(features, columns=["a_0", "a_1", "b_0", "b_1"]).assign(
+            id=ids,
+            item=ids,
+            subject=f"p{listener}",
+            observer=f"p{listener}",
+            label=np.array(["A", "B"])[labels[heard]],
+            run=(np.arange(len(labels)) // n).astype(str),
+            onset_s=onsets,
+            offset_s=onsets + 3,
+        )
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)

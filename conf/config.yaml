@@ -1,0 +1,40 @@
+defaults:
+  - _self_
+  - runtime
+  - job: study
+  - data: interviews
+  - view: []
+  - features: bands
+  - head: svm_rbf
+  - fusion: stack
+  - protocol: auto
+  - inversion: default
+  - trainer: cpu
+  - workers: local
+  - experiment: sz_fusion
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+name: ${hydra:runtime.choices.experiment}
+seed: 0
+views: {}
+
+systems:
+  _target_: planum.core.systems.Systems
+  fuse: null # By default all views are fused, as "fused".
+  main: [fused]
+
+statistics:
+  _target_: planum.evaluation.statistics.Statistics
+  permutations: null # 1,000, or fewer where refitting is costly; 0 gives no p-value.
+  bootstraps: null # 200, likewise; 0 gives no interval.
+  refit: null
+  budget_s: 30.0
+
+covariates: null # Each gets a confound baseline. By default age, sex, site and medication.
+regress_out: []
+
+# Only the papers' own protocols change these.
+balanced: true
+leaky_scaling: false
+shortcuts: []

@@ -1,0 +1,2 @@
+_target_: planum.heads.fusion.Mean
+out_of_fold: true

@@ -1,0 +1,3 @@
+_target_: planum.heads.fusion.Stack
+shrinkage: 4.0
+out_of_fold: true

@@ -1,0 +1,3 @@
+_target_: planum.heads.kernel.Logistic
+C: 1.0
+standardise: true

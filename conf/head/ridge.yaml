@@ -1,0 +1,3 @@
+_target_: planum.heads.kernel.Ridge
+alpha: null # The number of features.
+standardise: true

@@ -1,0 +1,6 @@
+_target_: planum.heads.kernel.SVM
+kernel: rbf
+C: 1.0
+gamma: null # One over the number of features.
+standardise: true
+max_rows: 8000

@@ -1,0 +1,4 @@
+# Inner folds choose among RBF SVMs. gamma is gamma_factor over the number of features.
+_target_: planum.heads.kernel.svm_grid
+C: [1.0, 10.0]
+gamma_factor: [1.0, 0.1]

@@ -1,0 +1,23 @@
+defaults:
+  - _self_
+  - runtime
+  - trainer: cpu
+  - workers: local
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+name: predictions
+model: ???
+
+# The model remembers how its study was prepared. These only say how to read the new files.
+data:
+  manifest: ???
+  query: null
+  columns: null
+  single_speaker: null
+
+workspace:
+  _target_: planum.io.workspace.Workspace.at
+  cache_dir: ${cache_dir}
+  workers: ${workers}
+  device: ${trainer.accelerator}

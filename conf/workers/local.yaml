@@ -1,0 +1,2 @@
+_target_: planum.core.workers.Workers
+jobs: null # One per core.

@@ -1,0 +1,118 @@
+"""The commands that take settings: train, check, extract and predict."""
+
+import itertools
+import os
+import re
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import (
+    ConfigAttributeError,
+    ConfigKeyError,
+    MissingMandatoryValue,
+    OmegaConfBaseException,
+)
+from yaml import YAMLError
+
+from planum.cli import report_progress
+from planum.cli.arguments import choices, for_hydra
+from planum.cli.settings import build, unknown_setting
+from planum.core.errors import PlanumError
+from planum.core.resources import shipped
+from planum.core.spec import fingerprint
+
+
+def launch(command: str, arguments: list[str]) -> None:
+    """Hand the arguments to Hydra, and turn its complaints into plain messages."""
+    sys.argv = [f"planum {command}", *for_hydra(arguments)]
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, rather than printing a traceback.
+    root = "predict" if command == "predict" else "config"
+    task = {"train": train, "check": check, "extract": extract, "predict": predict}[command]
+    try:
+        hydra.main(str(shipped("conf")), root, version_base="1.3")(task)()
+    except MissingConfigException as error:
+        group, _, option = (error.missing_cfg_file or "").rpartition("/")
+        options = ", ".join(error.options or choices().get(group, []))
+        raise PlanumError(f"There is no {group}={option}. There are: {options}.") from error
+    except MissingMandatoryValue as error:
+        raise PlanumError(f"planum {command} needs {error.full_key}=...") from error
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        cause = error.__cause__
+        if (
+            isinstance(cause, ConfigAttributeError | ConfigKeyError)
+            and cause.parent_node is not None
+        ):
+            prefix = cause.full_key.removesuffix(str(cause.key))
+            raise unknown_setting(str(cause.key), prefix, list(cause.parent_node)) from error
+        raise PlanumError(re.sub(r"\nSee https://.*", "", str(error))) from error
+
+
+def train(config: DictConfig) -> float:
+    """Run one job, and return its main score, which a sweeper may optimise."""
+    report_progress()  # A launcher runs this in a new process.
+    job = build(config, "job")
+    from planum.report.console import print_result
+
+    result, folder = _in_output_dir(config, job.run)
+    print_result(result.metrics)
+    print(f"Results are in {folder}")
+    scores = result.metrics["systems"][result.metrics["main"]]["sample"]
+    return scores.get("uar", scores.get("r"))
+
+
+def check(config: DictConfig) -> None:
+    print(*build(config, "job").check(), "No problem stops this study.", sep="\n")
+
+
+def extract(config: DictConfig) -> None:
+    job = build(config, "job")
+    if not hasattr(job, "extract"):
+        raise PlanumError("This experiment has no features to extract. Use planum invert.")
+    print(*_in_output_dir(config, job.extract, "features-")[0], sep="\n")
+
+
+def predict(config: DictConfig) -> None:
+    workspace = build(config, "workspace")
+    from planum.evaluation.model import Model, read_description
+
+    data: Any = OmegaConf.to_container(config.data, resolve=True)
+    manifest = data.pop("manifest")
+    if read_description(config.model).get("kind") == "inverter":
+        from planum.cli.invert import invert_manifest
+
+        score = partial(invert_manifest, config.model, manifest)
+    else:
+        overrides = {key: value for key, value in data.items() if value is not None}
+        score = partial(
+            Model.load(config.model).predict, manifest, workspace=workspace, data=overrides
+        )
+    print(f"Results are in {_in_output_dir(config, score)[1]}")
+
+
+def _in_output_dir(config: DictConfig, work: Any, prefix: str = "") -> tuple[Any, Path]:
+    """By default the folder is named after the settings, so that the same command resumes."""
+    from planum.evaluation.runs import Occupied
+
+    if HydraConfig.get().mode is RunMode.MULTIRUN:
+        folder = Path(HydraConfig.get().runtime.output_dir)
+    elif config.output_dir is not None:
+        folder = Path(config.output_dir).expanduser()
+    else:
+        settings = OmegaConf.masked_copy(
+            config, [k for k in config if k not in ("workers", "cache_dir")]
+        )
+        stem = f"{prefix}{config.name}-{fingerprint(OmegaConf.to_container(settings))[:6]}"
+        for number in itertools.count(1):
+            folder = Path("outputs", stem if number == 1 else f"{stem}-{number}")
+            try:
+                return work(folder), folder
+            except Occupied:  # The same settings, on data that has changed.
+                continue
+    return work(folder), folder

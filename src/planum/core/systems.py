@@ -1,0 +1,45 @@
+"""Which single-view systems are fused, and which system is the headline."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+
+@dataclass(frozen=True)
+class Systems:
+    """Names may hold ``*``, which stands for any text.
+
+    Parameters
+    ----------
+    fuse
+        Each fusion's members. A ``*`` in the fusion's name makes one fusion per match, so
+        ``{"fused/*": ["fisher", "cnn/*"]}`` gives one per region. A fusion that is left with
+        fewer than two members is not made. By default all views are fused, as "fused".
+    main
+        The first of these that exists is the main system; failing that, the first view.
+    """
+
+    fuse: Mapping[str, Sequence[str]] | None = None
+    main: Sequence[str] | str = ("fused",)
+
+    def fusions(self, views: Collection[str]) -> dict[str, tuple[str, ...]]:
+        fusions = {}
+        for name, patterns in ({"fused": ["*"]} if self.fuse is None else self.fuse).items():
+            fills = ["*"]
+            if "*" in name:
+                prefixes = [pattern.partition("*")[0] for pattern in patterns if "*" in pattern]
+                fills = [v.removeprefix(p) for p in prefixes for v in views if v.startswith(p)]
+            for fill in fills:
+                members = _matching([pattern.replace("*", fill) for pattern in patterns], views)
+                if len(members) > 1:
+                    fusions[name.replace("*", fill)] = members
+        return fusions
+
+    def headline(self, systems: Collection[str]) -> str:
+        patterns = [self.main] if isinstance(self.main, str) else self.main
+        return _matching([*patterns, "*"], systems)[0]
+
+
+def _matching(patterns: Sequence[str], names: Collection[str]) -> tuple[str, ...]:
+    hits = (n for pattern in patterns for n in names if n == pattern or fnmatchcase(n, pattern))
+    return tuple(dict.fromkeys(hits))

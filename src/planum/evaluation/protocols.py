@@ -1,0 +1,91 @@
+"""How a study is divided into folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from planum.core.errors import PlanumError
+from planum.core.folds import Fold, Grouping, Splitter
+from planum.core.study import Study
+from planum.evaluation.design import episodes, linked_runs, rank_within
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """Holds out subjects; in a time series, runs, or failing that stimuli or contiguous blocks.
+
+    Parameters
+    ----------
+    n_folds
+        By default one group is left out at a time up to 20 groups, and beyond that there are
+        ten stratified folds.
+    n_inner
+        The most inner folds, from which the fuser learns and settings are chosen.
+    gap_s
+        In a time series, no training scan lies this near a test scan.
+    """
+
+    n_folds: int | None = None
+    n_inner: int = 5
+    gap_s: float | None = 12.0
+
+    def __post_init__(self) -> None:
+        for name, value in (("n_folds", self.n_folds), ("n_inner", self.n_inner)):
+            if value is not None and value < 2:
+                raise PlanumError(f"protocol.{name} is {value}, and must be at least 2.")
+
+    def folds(self, study: Study, seed: int = 0) -> list[Fold]:
+        splitter = Splitter(study, self.groupings(study), self.n_inner, self.gap_s, seed)
+        folds = splitter.split(np.arange(len(study)), self.count(study))
+        for fold in folds:
+            if fault := fold.fault():
+                held = ", ".join(
+                    np.unique(
+                        study.column("subject" if fold.grouping.name == "subjects" else "id")[
+                            fold.test
+                        ]
+                    )[:5]
+                )
+                raise PlanumError(
+                    f"With {fold.grouping.name} held out, the fold that tests {held} has {fault} "
+                    f"to train on. Each class needs usable samples from at least two "
+                    f"{fold.grouping.name}: add data, or leave the class out with data.query."
+                )
+        return folds
+
+    def count(self, study: Study) -> int | None:
+        return self.n_folds
+
+    def groupings(self, study: Study) -> list[Grouping]:
+        """The ways to keep rows together, best first."""
+        if not study.is_time_series:
+            return [Grouping("subjects", study.codes("subject"))]
+        # Each listener's first run goes with the others' first, so that all are in every fold.
+        linked = linked_runs(study)
+        turn = pd.Series(rank_within(linked, study.codes("observer")))
+        runs = Grouping("runs", turn.groupby(linked).transform("max").to_numpy())
+        if study.table["item"].duplicated().any():
+            return [runs, Grouping("stimuli", episodes(study))]
+        return [runs, Grouping("blocks", episodes(study), contiguous=True)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaveOneOut(Protocol):
+    """One subject, run, stimulus or block per fold, however many there are."""
+
+    def count(self, study: Study) -> int:
+        return len(study)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaveOneSampleOut(Protocol):
+    """The second paper's protocol. It leaks, because neighbouring utterances share scans."""
+
+    gap_s: float | None = None
+
+    def count(self, study: Study) -> int:
+        return self.n_folds or len(study)
+
+    def groupings(self, study: Study) -> list[Grouping]:
+        return [Grouping("samples", study.codes("id"))]

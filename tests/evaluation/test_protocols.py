@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.toy_studies import people, runs
+from planum.core.errors import PlanumError
+from planum.core.study import Study
+from planum.evaluation.protocols import LeaveOneOut, LeaveOneSampleOut, Protocol
+from planum.evaluation.resampling import Resampling
+
+designs = st.sampled_from(["between", "visits", "mixed", "rating"])
+
+
+def permutations(study, n=30):
+    folds = Protocol().folds(study)
+    replicates = Resampling.of(study, folds).replicates(n, 0, seed=0)
+    return replicates.targets[replicates.permutations]
+
+
+@given(design=designs, n_subjects=st.integers(8, 45), seed=st.integers(0, 99))
+def test_no_subject_is_on_both_sides_of_any_split(design, n_subjects, seed):
+    study = Study(table=people(design, n_subjects, 0, seed))
+    folds, subjects = Protocol().folds(study, seed), study.column("subject")
+    assert len(folds) == (n_subjects if n_subjects <= 20 else 10)
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(study)))
+    inner = folds[0].inner()
+    assert len(inner) == 5
+    assert sorted(np.concatenate([fold.test for fold in inner])) == list(folds[0].train)
+    for fold in (*folds, *inner):
+        assert not set(subjects[fold.train]) & set(subjects[fold.test])
+
+
+def test_folds_are_stratified():
+    study = Study(table=people("between", 40, 0, 0))
+    for fold in Protocol().folds(study):
+        assert study.table.iloc[fold.test].groupby("label")["subject"].nunique().tolist() == [2, 2]
+
+
+def test_leave_one_out_ignores_the_size_of_the_study():
+    assert len(LeaveOneOut().folds(Study(table=people("between", 25, 0, 0)))) == 25
+
+
+def test_a_class_with_one_subject_is_refused():
+    table = people("between", 6, 0, 0)
+    table.loc[table["subject"] == "s002", "label"] = "C"
+    with pytest.raises(PlanumError, match=r"tests s002 has no sample in class 'C'"):
+        Protocol().folds(Study(table=table))
+
+
+@pytest.mark.parametrize(
+    ("table", "held_out"),
+    [
+        (runs(3, 0, 0, n_listeners=2), "runs"),
+        (runs(1, 0, 0), "blocks"),
+        (runs(2, 0, 0, n_listeners=3, stimuli=True), "stimuli"),
+    ],
+)
+def test_no_test_utterance_nor_a_scan_near_it_enters_training(table, held_out):
+    folds = Protocol().folds(Study(table=table))
+    assert folds[0].grouping.name == held_out
+    for fold in (*folds, *folds[0].of("p0").inner()):
+        train, test = table.iloc[fold.train], table.iloc[fold.test]
+        assert not set(train["id"]) & set(test["id"])
+        pairs = train.merge(test, on=["observer", "run"])
+        assert ((pairs["onset_s_x"] - pairs["onset_s_y"]).abs() >= 3 + 12).all()
+
+
+def test_the_papers_protocol_trains_on_the_neighbours():
+    fold = LeaveOneSampleOut().folds(Study(table=runs(1, 0, 0)))[5]
+    assert fold.test.tolist() == [5]
+    assert {4, 6} <= set(fold.train)
+
+
+@given(design=designs, n_subjects=st.sampled_from([10, 30]), seed=st.integers(0, 99))
+def test_permutations_move_whole_recordings_and_keep_their_labels(design, n_subjects, seed):
+    study = Study(table=people(design, n_subjects, 0, seed))
+    unit = "subject" if study.one_label_per("subject") else "item"
+    before = study.table.assign(target=study.targets).groupby(unit)["target"].first()
+    labellings = permutations(study, 5)
+    assert (labellings != study.targets).any()
+    for labels in labellings:
+        after = study.table.assign(target=labels).groupby(unit)["target"]
+        assert after.nunique().max() == 1
+        assert sorted(after.first()) == sorted(before)
+
+
+@pytest.mark.parametrize("stimuli", [True, False])
+def test_one_permutation_serves_all_listeners(stimuli):
+    table = runs(2, 0, 0, n_listeners=3, stimuli=stimuli)
+    event = table["id"].str[-3:]
+    for labels in permutations(Study(table=table)):
+        assert table.assign(target=labels).groupby(event)["target"].nunique().max() == 1
+
+
+def test_blocks_of_a_run_are_permuted_whole():
+    labellings = permutations(Study(table=runs(1, 0, 0))).reshape(30, 12, 4)
+    assert (labellings == labellings[..., :1]).all()
+    assert len(np.unique(labellings[..., 0], axis=0)) > 10

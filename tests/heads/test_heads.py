@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import nnls
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import Ridge as ReferenceRidge
+from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, SVR
+
+from planum.core.errors import PlanumError
+from planum.core.replicates import Replicates
+from planum.heads.fusion import Mean, Stack
+from planum.heads.kernel import SVM, Logistic, Ridge
+from planum.heads.vote import vote
+
+
+def problem(seed, n_rows=60, n_features=4, n_classes=2):
+    rng = np.random.default_rng(seed)
+    y = np.arange(n_rows) % n_classes
+    x = 5 + 3 * (
+        rng.normal(size=(n_rows + 20, n_features)) + 0.7 * np.resize(y, n_rows + 20)[:, None]
+    )
+    scaler = StandardScaler().fit(x[:n_rows])
+    weights = rng.uniform(0.2, 2, n_rows)
+    return x[:n_rows], y, weights, x[n_rows:], scaler.transform
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (SVM(), SVC(gamma="auto", tol=1e-6)),
+        (SVM(C=10, gamma=0.05), SVC(C=10, gamma=0.05, tol=1e-6)),
+        (SVM(kernel="linear"), SVC(kernel="linear", tol=1e-6)),
+        (Logistic(C=0.5), LogisticRegression(C=0.5, tol=1e-10, max_iter=1000)),
+    ],
+)
+@given(
+    seed=st.integers(0, 999),
+    n_features=st.sampled_from([3, 100]),
+    n_classes=st.sampled_from([2, 3]),
+)
+def test_classifiers_match_scikit_learn_one_versus_all(ours, theirs, seed, n_features, n_classes):
+    x, y, weights, new, scale = problem(seed, n_features=n_features, n_classes=n_classes)
+    scores = clone(ours).fit(x, y, weights).decision_function(new).reshape(len(new), -1)
+    expected = (
+        clone(theirs).fit(scale(x), y == n_classes - 1, weights).decision_function(scale(new))
+    )
+    np.testing.assert_allclose(scores[:, -1], expected, atol=0.02)
+
+
+@pytest.mark.parametrize("n_features", [3, 100])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [(Ridge(alpha=7), ReferenceRidge(alpha=7)), (SVM(), SVR(epsilon=0, gamma="auto"))],
+)
+def test_regressors_match_scikit_learn(ours, theirs, n_features):
+    x, _, weights, new, scale = problem(0, n_features=n_features)
+    y = 40 + x[:, 0] + np.random.default_rng(1).normal(size=len(x))
+    theirs.fit(scale(x), (y - y.mean()) / y.std(), weights)
+    expected = theirs.predict(scale(new)) * y.std() + y.mean()
+    np.testing.assert_allclose(ours.fit(x, y, weights).predict(new), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("head", [SVM(), Logistic(), Ridge()])
+def test_fitting_many_labellings_equals_fitting_each(head):
+    x, y, weights, new, _ = problem(2, n_classes=3)
+    labellings = np.stack([y, y[::-1], np.roll(y, 1)])
+    together = head.solve(x, labellings, np.tile(weights, (3, 1)), 3).scores(new)
+    for labels, scores in zip(labellings, together, strict=True):
+        np.testing.assert_allclose(
+            scores, head.fit(x, labels, weights).decision_function(new), atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("head", [SVM(), SVM(kernel="linear"), Logistic(), Ridge()])
+def test_a_class_absent_from_training_is_never_predicted(head):
+    x, y, weights, new, _ = problem(3)
+    scores = head.solve(x, y[None], weights[None], 3).scores(new)
+    assert np.isfinite(scores).all()
+    assert (scores.argmax(axis=-1) < 2).all()
+
+
+def test_a_head_works_in_scikit_learns_own_tools():
+    x, y, *_ = problem(4, n_features=20)
+    assert cross_val_score(SVM(), x, np.array(["HC", "SZ"])[y], scoring="accuracy").mean() > 0.8
+
+
+def test_a_negative_setting_is_refused():
+    with pytest.raises(PlanumError, match=r"head\.C is -1"):
+        SVM(C=-1)
+
+
+def test_weights_are_equal_per_class_and_per_subject_within_a_class():
+    subjects, labels = np.array([0, 0, 0, 1, 2, 2]), np.array([[0, 0, 0, 0, 1, 1]])
+    weights = Replicates(labels, np.ones_like(labels)).balanced_weights(subjects, 2)
+    np.testing.assert_allclose(weights, [[0.5, 0.5, 0.5, 1.5, 1.5, 1.5]])
+
+
+def view_scores(seed, strengths, n=200):
+    labels = np.arange(n) % 2
+    margins = (2 * labels[:, None] - 1) * strengths + np.random.default_rng(seed).normal(
+        size=(n, len(strengths))
+    )
+    return np.stack([-margins, margins], axis=-1)[None], labels[None], np.ones((1, n))
+
+
+@given(seed=st.integers(0, 999))
+def test_unshrunk_stacking_is_non_negative_least_squares(seed):
+    scores, labels, weights = view_scores(seed, np.array([1.0, 0.4, -0.6]))
+    margins = scores[0, :, :, 1]
+    expected = nnls(margins - margins.mean(axis=0), 2.0 * labels[0] - 1)[0]
+    fuser = Stack(shrinkage=0).fit(scores, labels, weights, 2, 200)
+    np.testing.assert_allclose(fuser.weights[0], expected / expected.sum(), atol=0.005)
+
+
+def test_a_row_with_one_view_is_scored_from_it_and_a_lean_tells_nothing():
+    scores, labels, weights = view_scores(0, np.array([1.0, 1.0]))
+    scores[0, ::3, 1] = np.nan
+    leaning = scores + np.array([[0, 0], [-5, 5]])
+    fused, fused_leaning = (
+        Mean().fit(s, labels, weights, 2, 200).scores(s) for s in (scores, leaning)
+    )
+    np.testing.assert_allclose(fused[0, ::3], (scores - scores.mean(axis=1))[0, ::3, 0], atol=1e-9)
+    np.testing.assert_allclose(fused, fused_leaning, atol=1e-9)
+
+
+def test_the_majority_wins_and_a_tie_goes_to_the_highest_mean_score():
+    scores = np.array([[[1, 0, 0], [1, 0, 0], [0, 9, 0], [1, 0, 0.9], [0, 1.2, 1.1], [np.nan] * 3]])
+    _, decisions = vote(scores, np.array([0, 0, 0, 1, 1, 2]), 3)
+    np.testing.assert_array_equal(decisions, [[0, 1, np.nan]])
