@@ -1,0 +1,99 @@
+"""Baselines on ``(frame, voxel)`` arrays: the voxels themselves, and their principal components."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.special import gammaln
+
+from planum.core.errors import PlanumError
+from planum.core.inputs import Layout
+from planum.encoders.base import Encoder, TrainingSet
+from planum.encoders.trainers import Trainers
+
+_POOLINGS = {"max": torch.amax, "min": torch.amin, "mean": torch.mean}
+_MAX_FRAMES = 3000  # Frames are interpolated, so beyond this an even draw of them loses little.
+
+
+class VoxelMeans(Encoder):
+    """Each voxel's mean over the frames."""
+
+    def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
+        return np.stack([frames.mean(axis=0) for frames in batch])
+
+
+class VoxelPCA(Encoder):
+    """The training frames' principal components, as many as `minka_rank` finds, pooled in time.
+
+    Parameters
+    ----------
+    pooling
+        "max", "min" or "mean".
+    """
+
+    mean: torch.Tensor
+    components: torch.Tensor
+
+    def __init__(self, layout: Layout, n_outputs: int, *, pooling: str = "max") -> None:
+        super().__init__(layout, n_outputs)
+        if pooling not in _POOLINGS:
+            raise PlanumError(f"PCA's pooling is {pooling!r}. Use max, min or mean.")
+        self.pool = _POOLINGS[pooling]
+        self.register_buffer("mean", torch.empty(0))
+        self.register_buffer("components", torch.empty(0))
+
+    def fit(self, training: TrainingSet, trainers: Trainers) -> None:
+        frames = np.concatenate(training.arrays())
+        frames = frames[:: -(-len(frames) // _MAX_FRAMES)]
+        mean = frames.mean(axis=0)
+        frames = (frames - mean).astype(np.float64)
+        n_frames, n_voxels = len(frames), frames.any(axis=0).sum()
+        wide = n_frames <= frames.shape[1]
+        values, vectors = np.linalg.eigh(frames @ frames.T if wide else frames.T @ frames)
+        # Interpolated frames are mixtures of scans, and add only rounding errors to the spectrum.
+        values = values[::-1][values[::-1] > 1e-10 * values[-1]]
+        rank = minka_rank(values, max(n_frames, n_voxels))
+        vectors = vectors[:, ::-1][:, :rank]
+        if wide and len(values):
+            vectors = frames.T @ (vectors / np.sqrt(values[:rank]))
+        elif wide:
+            vectors = np.zeros((frames.shape[1], 1))
+        # A component's sign is arbitrary, but it decides what a maximum over frames picks.
+        vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(rank)])
+        self.mean = torch.tensor(mean)
+        self.components = torch.tensor(vectors, dtype=torch.float32)
+
+    def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
+        frames = torch.tensor(np.concatenate(batch), device=self.mean.device)
+        rows = ((frames - self.mean) @ self.components).split([len(row) for row in batch])
+        return torch.stack([self.pool(row, 0) for row in rows]).numpy(force=True)
+
+
+def minka_rank(spectrum: np.ndarray, n_samples: int) -> int:
+    """The number of components with the most evidence (Minka, 2000, equation 30).
+
+    ``spectrum`` is positive and descending. Minka assumes more samples than dimensions. With
+    more voxels than scans, pass the voxels as ``n_samples``: the transposed matrix has the same
+    spectrum and the same rank.
+    """
+    d, n = len(spectrum), n_samples
+    if d < 3:
+        return 1
+    k, kept = np.arange(1, d), spectrum[:-1]
+    noise = np.cumsum(spectrum[::-1])[::-1][1:] / (d - k)
+    n_angles = d * k - k * (k + 1) / 2
+
+    def logs(values: np.ndarray) -> np.ndarray:
+        return np.log(values.clip(1e-300))
+
+    gaps = np.cumsum(np.triu(logs(kept[:, None] - spectrum), 1).sum(axis=1))
+    among_kept = np.cumsum(np.tril(logs(1 / kept[:, None] - 1 / kept), -1).sum(axis=1))
+    to_noise = (d - k) * np.tril(logs(1 / noise[:, None] - 1 / kept)).sum(axis=1)
+    halves = (d - k + 1) / 2
+    evidence = (
+        np.cumsum(gammaln(halves) - halves * np.log(np.pi) - np.log(2))
+        - n / 2 * (np.cumsum(np.log(kept)) + (d - k) * np.log(noise))
+        + (n_angles + k) / 2 * np.log(2 * np.pi / n)
+        - (gaps + among_kept + to_noise) / 2
+    )
+    return int(k[evidence.argmax()])

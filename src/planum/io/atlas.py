@@ -1,0 +1,177 @@
+"""An atlas with its regions' names, their grouping into lobes, and the test of an image's space."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from os.path import commonprefix
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from scipy import ndimage
+
+from planum.core.errors import PlanumError
+from planum.io.images import Grid, Image, read_volume, stem
+from planum.io.tables import numbers, read_table
+
+LOBES = Path(__file__).with_name("lobes.tsv")
+_NATIVE_SPACE = re.compile(r"space-(T1w|T2w|anat|func|boldref|orig|individual|scanner)_")
+_MARGIN_MM = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """Numbered regions on a grid, and the numbers that make up each lobe and ``all``."""
+
+    path: Path
+    labels: np.ndarray
+    grid: Grid
+    lobes: Mapping[str, list[int]]
+
+    def mask(self, lobe: str, grid: Grid) -> np.ndarray:
+        """The voxels of ``grid`` whose centres lie in a lobe."""
+        if lobe not in self.lobes:
+            raise PlanumError(
+                f"data.regions names {lobe!r}, which is no file, and no lobe of {self.path.name}. "
+                f"Use {', '.join(self.lobes)}, brain or a mask file, or edit data.lobes."
+            )
+        return np.isin(self.grid.resample(self.labels, grid), self.lobes[lobe])
+
+
+def read_atlas(
+    path: str | Path | None, names: str | Path | None = None, lobes: str | Path | None = None
+) -> Atlas:
+    """Read an atlas, or without ``path`` have Nilearn fetch AAL.
+
+    Parameters
+    ----------
+    names
+        The table of its regions. The default is the one beside it that fits.
+    lobes
+        A table of ``region`` names, in which ``*`` stands for any text, and their ``lobe``.
+    """
+    path = Path(path or _download())
+    volume, grid = read_volume(path)
+    labels = np.rint(volume.clip(0, 2**30)).astype(np.int32)
+    if np.abs(volume - labels).max() > 0.01 or not labels.any():
+        raise PlanumError(
+            f"The atlas {path} does not hold whole region numbers. If you resampled it, do so "
+            "again by nearest neighbour, or give the original: planum resamples it."
+        )
+    named = _names(path, set(np.unique(labels[labels > 0]).tolist()), names)
+    table = read_table(Path(lobes or LOBES), required=("region", "lobe"))
+    members: dict[str, list[int]] = {}
+    for pattern, lobe in zip(table["region"].str.lower(), table["lobe"], strict=True):
+        found = [label for label, name in named.items() if fnmatchcase(name.lower(), pattern)]
+        if found and lobe:
+            members.setdefault(lobe, []).extend(found)
+    if not members:
+        raise PlanumError(
+            f"No region of {path.name}, such as {next(iter(named.values()))}, is in the lobe "
+            f"table {lobes or LOBES}. Edit a copy of that table, and name it in data.lobes."
+        )
+    cerebrum = sorted({label for found in members.values() for label in found})
+    return Atlas(path, labels, grid, {"all": cerebrum, **members})
+
+
+class SpaceCheck:
+    """Refuses images on one grid that do not lie where an atlas does.
+
+    A header's claim alone proves little, because many tools write "scanner" or "aligned" on
+    normalised images. This catches a wrong space, and cannot judge a poor registration.
+    """
+
+    def __init__(self, atlas: Atlas, grid: Grid) -> None:
+        self.atlas, self.grid = atlas, grid
+        self.cerebrum = atlas.mask("all", grid)
+        elsewhere = atlas.grid.resample(atlas.labels, grid) == 0
+        self.far = ndimage.distance_transform_edt(elsewhere, grid.voxel_mm) > _MARGIN_MM
+        whole = np.isin(atlas.labels, atlas.lobes["all"]).sum() * atlas.grid.voxel_mm.prod()
+        self.covered = self.cerebrum.sum() * grid.voxel_mm.prod() / whole
+
+    def __call__(self, image: Image) -> None:
+        if reason := self._from_header(image) or self._from_signal(image):
+            raise PlanumError(
+                f"{image.path} is not in the space of the atlas {self.atlas.path.name}: {reason}. "
+                "Normalise it to the atlas's template, or set data.regions to [brain] or to "
+                "mask files in the image's own space."
+            )
+
+    def _from_header(self, image: Image) -> str | None:
+        if native := _NATIVE_SPACE.search(image.path.name):
+            return f"its name says {native[0][:-1]}"
+        if image.space == "none":
+            return "its header has neither a qform nor an sform, so left and right are unknown"
+        if image.space != "template" and self.grid.tilt_degrees > 0.1:
+            return f"its slices are tilted by {self.grid.tilt_degrees:.1f} degrees, as in a scanner"
+        if self.covered < (0.001 if image.space == "template" else 0.75):
+            return f"its grid ({self.grid}) holds only {self.covered:.0%} of the atlas"
+        return None
+
+    def _from_signal(self, image: Image) -> str | None:
+        # A scalp lies outside the atlas, and a slab leaves some of it empty. A shift does both.
+        volume = np.nan_to_num(next(image.volumes(self.grid)), posinf=0, neginf=0)
+        signed = volume.min() < -0.1 * volume.max()
+        head = volume != 0 if signed else volume > volume.mean(dtype=np.float64)
+        outside = (head & self.far).sum() / max(head.sum(), 1)
+        empty = 1 - head[self.cerebrum].mean()
+        if min(outside, empty) > 0.15:
+            return (
+                f"{outside:.0%} of its signal lies over {_MARGIN_MM:g} mm from any region, and "
+                f"{empty:.0%} of the atlas gets none"
+            )
+        return None
+
+
+def _download() -> str:
+    from nilearn import datasets
+
+    try:
+        return datasets.fetch_atlas_aal(version="SPM12", verbose=0).maps
+    except Exception as error:  # Nilearn passes on whatever the network or the archive raises.
+        raise PlanumError(
+            f"Lobes need an atlas, and Nilearn could not download AAL ({type(error).__name__}). "
+            "Set data.atlas to an AAL image with its table of names beside it, such as aal.nii.gz "
+            "from MRIcron, or set data.regions to [brain] or to mask files."
+        ) from error
+
+
+def _names(atlas: Path, labels: set[int], given: str | Path | None) -> dict[int, str]:
+    """Names from the table that lists every region, and whose file name is most like the atlas's."""
+    beside = (p for p in sorted(atlas.parent.iterdir()) if p.is_file() and p.stat().st_size < 2**20)
+    fitting: dict[int, list[dict[int, str]]] = {}
+    for path in [Path(given)] if given else beside:
+        shared = len(commonprefix([path.name.lower(), stem(atlas).lower()]))
+        with suppress(PlanumError, ElementTree.ParseError, OSError, ValueError):
+            for named in _numberings(path):
+                # A longer table under another name is probably that of another version.
+                own = given or shared == len(stem(atlas)) or len(named) <= len(labels) + 1
+                if own and labels <= named.keys():
+                    fitting.setdefault(shared, []).append({n: named[n] for n in sorted(labels)})
+    best = fitting[max(fitting)] if fitting else []
+    if not best or any(named != best[0] for named in best):
+        fault = "Several tables that disagree name" if best else "No table names"
+        raise PlanumError(
+            f"{fault} the {len(labels)} regions of {atlas} ({min(labels)} to {max(labels)}) "
+            f"{f'in {given}' if given else 'beside it'}. Set data.atlas_names to the atlas's .txt "
+            "or .xml file, or to a table with the columns index and name."
+        )
+    return best[0]
+
+
+def _numberings(path: Path) -> Iterator[dict[int, str]]:
+    """Each way in which a file numbers regions. AAL's text files give an index and a code."""
+    if path.suffix == ".xml":
+        regions = ElementTree.parse(path).iter("label")
+        yield {int(r.findtext("index", "")): r.findtext("name", "") for r in regions}
+    elif path.suffix == ".txt":
+        rows = [line.split() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
+        names = [max(row, key=lambda cell: len(cell) * (not cell.isdigit())) for row in rows]
+        for column in zip(*rows, strict=False):
+            if all(cell.isdigit() for cell in column):
+                yield dict(zip(map(int, column), names, strict=True))
+    elif path.suffix in (".csv", ".tsv", ".xlsx"):
+        table = read_table(path, required=("index", "name"))
+        yield dict(zip(map(int, numbers(table, "index", path)), table["name"], strict=True))

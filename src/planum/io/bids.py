@@ -1,0 +1,155 @@
+"""BIDS naming: inherited sidecars, the times of a run's scans, and fMRIPrep's folders."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from planum.core.errors import PlanumError
+from planum.io.images import Image, stem
+
+_LONGEST_TR_S = 30.0
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Scan ``n`` was taken at ``start_s + n * tr_s`` on the events' clock."""
+
+    tr_s: float
+    start_s: float
+    note: str
+
+
+def read_timing(
+    image: Image, tr_s: float | None = None, slice_time: float | None = None, removed_scans: int = 0
+) -> Timing:
+    """Take each value from the argument, else from the sidecar, else from the header.
+
+    Parameters
+    ----------
+    slice_time
+        The moment to which slice timing was corrected, as a share of the TR.
+    removed_scans
+        Scans that were deleted from the start, although the events' clock counts them.
+    """
+    sidecar, note = _sidecar(image.path), ""
+    if "VolumeTiming" in sidecar:
+        raise PlanumError(f"{image.path} has a VolumeTiming. planum needs evenly spaced scans.")
+    if tr_s is None:
+        stated, header = sidecar.get("RepetitionTime"), image.header_tr_s
+        found = header if stated is None else _number(stated, "RepetitionTime", image)
+        if found is not None and found >= 100:
+            found, note = found / 1000, f"A TR of {found:g} was read as milliseconds."
+        if found is None or not 0.05 <= found <= _LONGEST_TR_S:
+            raise PlanumError(
+                f"{image.path} has {'no TR' if found is None else f'a TR of {found:g} s'}. Set "
+                f"data.tr_s, or give RepetitionTime in seconds in {stem(image.path)}.json."
+            )
+        if stated is not None and header and abs(header - found) > 1e-3 and not note:
+            note = f"The TR is the sidecar's {found:g} s, not the header's {header:g} s."
+        tr_s = found
+    if slice_time is not None:
+        start_s = slice_time * tr_s
+    elif "StartTime" in sidecar:
+        start_s = _number(sidecar["StartTime"], "StartTime", image)
+    else:  # fMRIPrep corrects to the middle of the scan.
+        start_s = tr_s / 2 if sidecar.get("SliceTimingCorrected") is True else 0.0
+    return Timing(tr_s, start_s + removed_scans * tr_s, note)
+
+
+def entities(path: Path) -> dict[str, str]:
+    """The ``key-value`` parts of a name. Run 01 is run 1."""
+    pairs = dict(part.split("-", 1) for part in stem(path).split("_") if "-" in part)
+    return {
+        key: value.lstrip("0") or "0" if key == "run" else value for key, value in pairs.items()
+    }
+
+
+def inherited(path: Path, ending: str, folder: Path | None = None) -> Iterator[Path]:
+    """Files that apply to ``path`` by BIDS's inheritance principle, the most specific first."""
+    own = entities(path).items()
+    folder = folder or path.parent
+    for level in (folder, *folder.parents[:3]) if own else ():
+        found = [p for p in level.glob(f"*-*{ending}") if entities(p).items() <= own]
+        yield from sorted(found, key=lambda p: (-len(entities(p)), p))
+        if (level / "dataset_description.json").exists():
+            return
+
+
+def find_confounds(bold: Path) -> Path | None:
+    """fMRIPrep's table beside a run, or SPM's ``rp_*.txt`` in a folder of scans."""
+    if bold.is_dir():
+        found = list(bold.glob("rp_*.txt"))
+        return found[0] if len(found) == 1 else None
+    own = {key: value for key, value in entities(bold).items() if key != "desc"}.items()
+    for path in sorted(bold.parent.glob("*_desc-confounds_*.tsv"), key=lambda p: -len(p.name)):
+        if {k: v for k, v in entities(path).items() if k != "desc"}.items() <= own:
+            return path
+    return None
+
+
+def list_fmriprep(folder: Path, space: str | None, bids_dir: str | Path | None) -> pd.DataFrame:
+    """A manifest of the preprocessed runs in an fMRIPrep folder, or in the data set above it."""
+    roots = [folder, folder / "fmriprep", folder / "derivatives/fmriprep", folder / "derivatives"]
+    pattern = "sub-*/**/func/*_desc-preproc_bold.nii*"
+    root = next((root.resolve() for root in roots if any(root.glob(pattern))), None)
+    if root is None:
+        raise PlanumError(
+            f"The folder {folder} holds no {pattern}. Set data.manifest to fMRIPrep's output, or "
+            "to a table."
+        )
+    spaces: dict[str, list[Path]] = {}
+    for path in sorted(root.glob(pattern)):
+        named = entities(path)
+        resolution = f"_res-{named['res']}" if "res" in named else ""
+        spaces.setdefault(named.get("space", "native") + resolution, []).append(path)
+    wanted = [s for s in spaces if s.startswith(space or "MNI") or (len(spaces) == 1 and not space)]
+    wanted = [space] if space in spaces else wanted
+    if len(wanted) != 1:
+        raise PlanumError(f"Set data.space to one of those in {root}: {', '.join(spaces)}.")
+    raw = [Path(bids_dir).resolve()] if bids_dir else [root / "sourcedata/raw", *root.parents[:2]]
+    rows = []
+    for path in spaces[str(wanted[0])]:
+        places = [base / path.parent.relative_to(root) for base in (root, *raw)]
+        places = [place for place in places if place.is_dir() or bids_dir]
+        events = next((e for p in places for e in inherited(path, "_events.tsv", p)), None)
+        named = entities(path)
+        rows.append({
+            "id": stem(path).split("_space-")[0].removesuffix("_desc-preproc_bold"),
+            "subject": f"sub-{named.get('sub', '')}",
+            "session": named.get("ses", ""),
+            "task": named.get("task", ""),
+            "run": named.get("run", "1"),
+            "bold": str(path),
+            "events": str(events or ""),
+        })  # fmt: skip
+    if not any(row["events"] for row in rows):
+        raise PlanumError(
+            f"No run in {root} has an events file, since fMRIPrep does not copy them. Set "
+            "data.bids_dir to the raw BIDS data set."
+        )
+    return pd.DataFrame(rows)
+
+
+def _sidecar(image: Path) -> dict[str, Any]:
+    own = [image.with_name(f"{stem(image)}.json")]
+    inside = list(image.glob("*.json")) if image.is_dir() else []
+    values: dict[str, Any] = {}
+    for path in [*own, *inside[: len(inside) == 1], *inherited(image, "_bold.json")]:
+        try:
+            values = {**json.loads(path.read_bytes()), **values} if path.is_file() else values
+        except (ValueError, TypeError, OSError, RecursionError) as error:
+            raise PlanumError(f"The sidecar {path} is not a JSON object: {error}") from error
+    return values
+
+
+def _number(value: Any, key: str, image: Image) -> float:
+    try:
+        if abs(number := float(value)) < 1e6:
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise PlanumError(f"The sidecar of {image.path} has {key} {value!r}. Expected seconds.")

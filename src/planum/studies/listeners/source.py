@@ -1,0 +1,196 @@
+"""From a manifest of maps or runs, or an fMRIPrep folder, to a `Study`."""
+
+import tempfile
+from collections import deque
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from planum.core.errors import PlanumError, Problems
+from planum.core.study import Study
+from planum.io.bids import list_fmriprep
+from planum.io.images import Image, open_image
+from planum.io.manifest import Manifest, _commonest_spelling, read_manifest
+from planum.io.query import select
+from planum.io.tables import numbers, read_table
+from planum.io.workspace import Workspace
+from planum.studies.listeners.regions import region_masks
+from planum.studies.listeners.runs import events_of_run, identify_stimuli
+from planum.studies.listeners.settings import BrainSettings
+from planum.studies.simulated.emotion import simulated_listeners
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listeners(BrainSettings):
+    """Reads a manifest with ``image``, or with ``bold`` and ``events``, or an fMRIPrep folder.
+
+    A map is one sample, and one model serves all people. In a run, each event is a sample, and
+    each listener is an observer with a model of their own. There, ``target`` and ``query`` may
+    also name columns of the events, whose ``trial_type`` is the default label.
+    """
+
+    def load(self, workspace: Workspace, *, thorough: bool = False) -> Study:
+        if self.manifest is None:
+            path, atlas = simulated_listeners(workspace, self.simulation)
+            source = replace(self, manifest=path, atlas=self.atlas or atlas)
+            return replace(source.load(workspace, thorough=thorough), simulated=True)
+        path, problems = Path(self.manifest).expanduser().absolute(), Problems()
+        with tempfile.TemporaryDirectory() as scratch:
+            if path.is_dir():
+                runs = list_fmriprep(path, self.space, self.bids_dir)
+                runs.to_csv(path := Path(scratch) / "fMRIPrep's runs.csv", index=False)
+            manifest, column, query = self._manifest(path, problems)
+        images = _open_images(manifest, column, problems)
+        for row, fault in zip(images, _decode(images, workspace) if thorough else (), strict=False):
+            if fault:
+                problems.add(f"{manifest.place(row)}: {fault}")
+        notes = _orientation_notes(images)
+        if images and self.target:  # New recordings take their regions from the model.
+            placed = {manifest.place(row): image for row, image in images.items()}
+            try:
+                masks = region_masks(self, placed, workspace)
+                sizes = ", ".join(f"{name} {mask.sum():,}" for name, mask in masks.items())
+                notes.append(f"Voxels per region: {sizes}.")
+            except PlanumError as error:
+                problems.add(str(error))
+        if column == "image":
+            study = _maps(manifest, images, problems)
+        else:
+            study = self._runs(manifest, images, query, workspace, problems)
+        problems.raise_any()
+        n_labels = study.table["label"].nunique(dropna=False)
+        if n_labels < (2 if self.target else 1):
+            raise PlanumError(
+                f"{path.name}: {len(study)} usable samples with {n_labels} distinct labels are too "
+                f"few. Check data.target and data.query. {' '.join(study.qc['reason'].unique()[:3])}"
+            )
+        return replace(study, source=self, notes=(*notes, *study.notes))
+
+    def _manifest(self, path: Path, problems: Problems) -> tuple[Manifest, str, str | None]:
+        """The manifest, its column of images, and the query if it is about events instead."""
+        aliases = {name: [self.columns.get(name, name)] for name in ("image", "bold")}
+        peek = read_table(path, aliases=aliases)
+        found = [name for name in aliases if name in peek and any(peek[name])]
+        if len(found) != 1:
+            raise PlanumError(
+                f"{path.name} must have either an image column of maps, or a bold column of runs. "
+                f"It has {'both' if found else 'neither'}."
+            )
+        runs, event_query = found == ["bold"], self.query
+        with suppress(PlanumError):
+            if self.query and runs:
+                select(peek, self.query, path)
+            event_query = None
+        of_events = ("onset", "duration", "trial_type", "stim_file", "label") if runs else ()
+        manifest = read_manifest(
+            path,
+            target=None if runs else self.target,
+            regression=self.regression,
+            query=None if event_query else self.query,
+            columns={ours: name for ours, name in self.columns.items() if ours not in of_events},
+            problems=problems,
+        )
+        return manifest, found[0], event_query
+
+    def _runs(
+        self,
+        manifest: Manifest,
+        images: Mapping[Hashable, Image],
+        query: str | None,
+        workspace: Workspace,
+        problems: Problems,
+    ) -> Study:
+        listed = manifest.table
+        # A run's number serves as its name unless it recurs, as it does in a second session.
+        named = "run" in listed and all(listed["run"])
+        names = listed["run" if named and not listed.duplicated(["subject", "run"]).any() else "id"]
+        parts, qc = [], {}
+        for row, image in images.items():
+            with problems.at(manifest.place(row)):
+                run = {**listed.loc[row], "run": names[row]}
+                *part, qc[row] = events_of_run(self, run, image, manifest.path.parent, query)
+                parts.append(part)
+        if not parts:
+            problems.raise_any()
+        table, covariates = (
+            pd.concat(each, ignore_index=True) for each in zip(*parts, strict=True)
+        )
+        if not self.regression:
+            table["label"] = _commonest_spelling(table["label"])
+        for column in covariates.columns.difference(["subject", "id", "run", "label"]):
+            with suppress(PlanumError):
+                covariates[column] = numbers(covariates.fillna(""), column, manifest.path)
+        table, notes = identify_stimuli(table, manifest, workspace.cache, problems)
+        runs = table.groupby("observer")["recording"].transform(lambda own: pd.factorize(own)[0])
+        nuisances = pd.DataFrame({"run": runs.astype(float), "time_in_run": table["onset_s"]})
+        if "head_motion" in table:
+            nuisances["head_motion"] = table.pop("head_motion")
+        report = _qc(manifest, qc)
+        if n_partly := report["reason"].str.contains(r"^\d+ event").sum():
+            notes.append(f"Events were left out of {n_partly} of the runs: see qc.csv.")
+        notes += filter(None, report["note"].dropna().unique())
+        return Study(
+            table=table, covariates=covariates, nuisances=nuisances, qc=report, notes=tuple(notes)
+        )
+
+
+def _maps(manifest: Manifest, images: Mapping[Hashable, Image], problems: Problems) -> Study:
+    for row, image in images.items():
+        if image.n_scans > 1:
+            problems.add(
+                f"{manifest.place(row)}: {image.path} holds {image.n_scans} volumes, and an image "
+                "is one map. List a run under bold, with its events."
+            )
+    rows = manifest.table.loc[list(images)].reset_index(drop=True)
+    table = rows[["id", "subject", "label", "image", *rows.columns.intersection(["visit"])]]
+    return Study(
+        table=table.assign(observer="", item=rows["id"], recording=rows["id"]),
+        covariates=rows,
+        qc=_qc(manifest, {row: {"status": "used", "samples": 1, "reason": ""} for row in images}),
+    )
+
+
+def _open_images(manifest: Manifest, column: str, problems: Problems) -> dict[Hashable, Image]:
+    """The images by row, if they are on the grid of the first."""
+    images: dict[Hashable, Image] = {}
+    for row, path in manifest.table[column].items():
+        with problems.at(manifest.place(row)):
+            if path:
+                image = open_image(path)
+                first = next(iter(images.values()), image)
+                image.turn_to(first.grid, first.path.name)
+                images[row] = image
+    if not images:
+        problems.raise_any()
+        raise PlanumError(f"{manifest.path.name} names no {column} in the rows that are selected.")
+    return images
+
+
+def _decode(images: Mapping[Hashable, Image], workspace: Workspace) -> list[PlanumError | None]:
+    return workspace.workers.map(_fault, list(images.values()), "Checking the images")
+
+
+def _fault(image: Image) -> PlanumError | None:
+    try:
+        deque(image.volumes(), maxlen=0)
+    except PlanumError as error:
+        return error
+    return None
+
+
+def _orientation_notes(images: Mapping[Hashable, Image]) -> list[str]:
+    bare = sum(image.space == "analyze" for image in images.values())
+    note = f"{bare} Analyze images store no orientation. As in SPM, x runs from right to left."
+    return [note] if bare else []
+
+
+def _qc(manifest: Manifest, rows: Mapping[Hashable, Mapping[str, object]]) -> pd.DataFrame:
+    absent = {"status": "left out", "samples": 0, "reason": "no image is named"}
+    listed = manifest.table[["id", "subject"]]
+    found = pd.DataFrame([rows.get(row, absent) for row in listed.index], listed.index)
+    unlabelled = manifest.left_out.assign(status="left out", samples=np.int64(0))
+    return pd.concat([listed.join(found), unlabelled], ignore_index=True)
