@@ -40,7 +40,6 @@ _STYLE = {
     "legend.frameon": False,
     "legend.fontsize": 8.5,
     "legend.columnspacing": 1.2,
-    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
 }
 
 
