@@ -104,9 +104,16 @@ class Fold:
     def grouping(self) -> Grouping:
         return self.splitter.groupings[0]
 
+    @property
+    def observers(self) -> list[str]:
+        """Those who have a test row."""
+        study = self.splitter.study
+        return [study.observers[code] for code in np.unique(study.codes("observer")[self.test])]
+
     def of(self, observer: str) -> "Fold":
         """The part that is one observer's."""
-        mine = self.splitter.study.column("observer") == observer
+        study = self.splitter.study
+        mine = study.codes("observer") == study.observers.index(observer)
         return replace(self, train=self.train[mine[self.train]], test=self.test[mine[self.test]])
 
     def inner(self) -> list["Fold"]:
@@ -116,7 +123,7 @@ class Fold:
     def fault(self) -> str | None:
         """What an observer's training rows lack, that their test rows need."""
         study = self.splitter.study
-        for observer in np.unique(study.column("observer")[self.test]):
+        for observer in self.observers:
             part, whose = self.of(observer), f" of listener {observer}" if observer else ""
             if not len(part.train):
                 return f"no sample{whose}"

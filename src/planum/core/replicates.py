@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +41,10 @@ class Replicates:
 
     def balanced_weights(self, subjects: np.ndarray, n_classes: int) -> np.ndarray:
         """Weights with mean 1, equal per class and per subject within a class."""
-        n_rows = len(subjects)
-        members = sparse.csr_array((np.ones(n_rows), (np.arange(n_rows), subjects)))
-        weights = np.zeros(self.targets.shape)
-        for label in range(n_classes or 1):
-            inside = self.targets == label if n_classes else np.ones(self.targets.shape, dtype=bool)
-            share = inside * self.counts / (inside @ members)[:, subjects].clip(1)
-            weights += share / share.sum(axis=1, keepdims=True).clip(1e-12)
+        n_labels = n_classes or 1
+        labels = self.targets if n_classes else np.zeros(self.targets.shape, dtype=int)
+        classes = labels + n_labels * np.arange(len(self))[:, None]  # Numbered across replicates.
+        cells = classes * (subjects.max(initial=0) + 1) + subjects
+        shares = self.counts / np.bincount(cells.ravel())[cells]
+        weights = shares / np.bincount(classes.ravel(), shares.ravel()).clip(1e-12)[classes]
         return weights / weights.mean(axis=1, keepdims=True).clip(1e-12)

@@ -60,18 +60,21 @@ class Study:
         return len(self.table)
 
     def column(self, name: str) -> np.ndarray:
-        return self.table[name].to_numpy()
+        if name not in self._arrays:
+            self._arrays[name] = self.table[name].to_numpy()
+        return self._arrays[name]
 
     def codes(self, *columns: str) -> np.ndarray:
         """Number the distinct values of some columns, in sorted order."""
-        if columns not in self._codes:
-            self._codes[columns] = (
+        if columns not in self._arrays:
+            self._arrays[columns] = (
                 self.table.groupby(list(columns), dropna=False).ngroup().to_numpy()
             )
-        return self._codes[columns]
+        return self._arrays[columns]
 
     @cached_property
-    def _codes(self) -> dict[tuple[str, ...], np.ndarray]:
+    def _arrays(self) -> dict[str | tuple[str, ...], np.ndarray]:
+        """Columns and codes are kept, because the fold loop asks for them thousands of times."""
         return {}
 
     @cached_property
@@ -88,7 +91,7 @@ class Study:
 
     @cached_property
     def observers(self) -> tuple[str, ...]:
-        return tuple(self.table["observer"].unique())
+        return tuple(sorted(self.table["observer"].unique()))
 
     @property
     def is_time_series(self) -> bool:

@@ -142,7 +142,7 @@ def jobs_of(folds: Sequence[Fold], *, refit: bool) -> list[Job]:
     jobs = [
         Job(number, fold, observer)
         for number, fold in enumerate(folds)
-        for observer in np.unique(study.column("observer")[fold.test]).tolist()
+        for observer in fold.observers
     ]
     everything = replace(folds[0], train=np.arange(len(study)), test=np.arange(0))
     return jobs + [Job(len(folds), everything, observer) for observer in study.observers if refit]

@@ -38,21 +38,28 @@ class Machine(Storable):
         """``(replicate, row, class)`` decision scores, or ``(replicate, row, 1)`` values."""
         basis = (features - self.mean) / self.scale
         if self.support is not None:
-            basis = kernel_matrix(basis, self.support, self.gamma)
+            basis = kernel_matrix(basis, self.support, self.gamma).astype(np.float64)
         flat = self.coef.reshape(self.bias.size, basis.shape[1]) @ basis.T
         scores = flat.reshape(*self.bias.shape, len(basis)).swapaxes(1, 2) + self.bias[:, None]
         return np.concatenate([-scores, scores], axis=-1) if self.mirrored else scores
 
 
 def kernel_matrix(a: np.ndarray, b: np.ndarray, gamma: float | None) -> np.ndarray:
-    """The RBF kernel between two sets of rows, or without ``gamma`` their dot products."""
-    products = a @ b.T
-    if gamma is None:
-        return products
-    products *= 2 * gamma
-    products -= gamma * np.einsum("ij,ij->i", a, a)[:, None]
-    products -= gamma * np.einsum("ij,ij->i", b, b)
-    return np.exp(products, out=products)
+    """The RBF kernel between two sets of rows, or without ``gamma`` their dot products.
+
+    Distances are taken in float64, and the kernel is kept in float32, as LIBSVM keeps it.
+    """
+    if gamma is not None:  # Two more columns turn one product into -gamma * |a - b|^2.
+        a = np.column_stack([2 * gamma * a, -gamma * (a * a).sum(axis=1), np.ones(len(a))])
+        b = np.column_stack([b, np.ones(len(b)), -gamma * (b * b).sum(axis=1)])
+    kernel = np.empty((len(a), len(b)), dtype=np.float32)
+    step = max(2**17 // max(len(b), 1), min(a.shape[1], 512))  # Blocks that stay in the cache.
+    for start in range(0, len(a), step):
+        block = kernel[start : start + step]
+        block[:] = a[start : start + step] @ b.T
+        if gamma is not None:
+            np.exp(block.clip(min=-60, out=block), out=block)  # Denormal results would be slow.
+    return kernel
 
 
 @dataclass(kw_only=True, eq=False)

@@ -42,10 +42,7 @@ class SVM(Head):
         gamma = None
         if self.kernel == "rbf":
             gamma = self.gamma or self.gamma_factor / features.shape[1]
-        kernel = np.empty((len(features), len(features)), dtype=np.float32)
-        for start in range(0, len(features), 256):
-            rows = slice(start, start + 256)
-            kernel[rows] = kernel_matrix(features[rows], features, gamma)
+        kernel = kernel_matrix(features, features, gamma)
         bound = self.C * weights
         lower, upper = -bound * (regression | (goals < 0)), bound * (regression | (goals > 0))
         coef, bias = solve_duals(kernel, goals, lower, upper)

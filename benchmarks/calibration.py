@@ -1,0 +1,109 @@
+"""Do the p-values and the intervals keep their promises? All studies here are simulated.
+
+python -m benchmarks.calibration [N_STUDIES]
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.toy_studies import Columns, experiment, people, runs
+from planum.core.workers import Workers
+from planum.evaluation.loop import FoldLoop, jobs_of
+from planum.evaluation.metrics import metrics_of
+from planum.evaluation.pooling import Pooled
+from planum.evaluation.protocols import Protocol
+from planum.heads.kernel import Ridge
+
+PERMUTATIONS, BOOTSTRAPS = 199, 50
+LISTENERS = {
+    "views": {"a": Columns(shared=True), "b": Columns()},
+    "protocol": Protocol(n_folds=5, n_inner=2),
+}
+DESIGNS = {
+    "between, 12 subjects": (lambda seed: people("between", 12, 0, seed), {}),
+    "between, 40 subjects": (lambda seed: people("between", 40, 0, seed), {}),
+    "mixed, 16 subjects": (lambda seed: people("mixed", 16, 0, seed, 2), {}),
+    "repeated visits, 24 subjects": (lambda seed: people("visits", 24, 0, seed, 2), {}),
+    "ratings, 24 subjects": (lambda seed: people("rating", 24, 0, seed, 2), {"head": Ridge()}),
+    "time series, 4 runs": (lambda seed: runs(4, 0, seed, n_blocks=8), {}),
+    "time series, 1 run": (lambda seed: runs(1, 0, seed, n_blocks=24), {}),
+    "stimuli, 2 listeners": (lambda seed: runs(2, 0, seed, 2, 48, 1, stimuli=True), LISTENERS),
+}
+EFFECTS = [(12, 0.0), (12, 1.0), (12, 2.0), (40, 0.0), (40, 1.0)]
+
+
+def both_tests(table, seed, permutations=PERMUTATIONS, **settings):
+    """The fused system's metrics with refitting and without, from one pass over the folds."""
+    run = experiment(table, seed=seed, **settings)
+    plan = run.plan()
+    replicates = plan.resampling.replicates(permutations, BOOTSTRAPS, seed)
+    stacker = replace(plan.stacker, replicates=replicates)
+    loop = FoldLoop(
+        branches=plan.branches, stacker=stacker, main="fused", trainers=run.trainers, seed=seed
+    )
+    jobs = jobs_of(plan.folds, refit=False)
+    refitted = [loop.fit(job) for job in jobs]
+    fixed = [replace(o, scores={name: s[:1] for name, s in o.scores.items()}) for o in refitted]
+    return [
+        metrics_of(Pooled(plan, jobs, outcomes), replicates, "", ())["systems"]["fused"]
+        for outcomes in (refitted, fixed)
+    ]
+
+
+def null_study(job):
+    design, seed = job
+    make, settings = DESIGNS[design]
+    refitted, fixed = both_tests(make(seed), seed, **settings)
+    score = refitted["sample"].get("uar", refitted["sample"].get("r"))
+    return design, score, refitted["p_value"] < 0.05, fixed["p_value"] < 0.05
+
+
+def covered_study(job):
+    n_subjects, effect, seed = job
+    table = people("between", n_subjects, effect, seed)
+    intervals = [system["interval"] for system in both_tests(table, seed, permutations=0)]
+    return n_subjects, effect, uar_on_new_subjects(table, effect, seed), *np.ravel(intervals)
+
+
+def uar_on_new_subjects(table, effect, seed):
+    """Train on the whole study, and score 200 people drawn afresh."""
+    new = people("between", 200, effect, seed + 10**6)
+    new[["id", "subject", "item"]] = "z" + new[["id", "subject", "item"]]
+    run = experiment(pd.concat([table, new], ignore_index=True), seed=seed)
+    plan = run.plan()
+    rows = np.arange(len(plan.study))
+    job = jobs_of(
+        [replace(plan.folds[0], train=rows[: len(table)], test=rows[len(table) :])], refit=False
+    )[0]
+    loop = FoldLoop(
+        branches=plan.branches, stacker=plan.stacker, main="fused", trainers=run.trainers, seed=seed
+    )
+    right = loop.fit(job).scores["fused"][0].argmax(axis=1) == (new["label"] == "B")
+    return right.groupby(new["label"]).mean().mean()
+
+
+def main(n_studies):
+    jobs = [(design, seed) for design in DESIGNS for seed in range(n_studies)]
+    nulls = Workers().map(null_study, jobs, "Null studies", processes=True)
+    nulls = pd.DataFrame(
+        nulls, columns=["design", "mean score", "p < 0.05, refitted", "p < 0.05, cheaper"]
+    )
+    print(nulls.groupby("design", sort=False).mean().round(3).to_string(), flush=True)
+
+    jobs = [(*setting, seed) for setting in EFFECTS for seed in range(n_studies)]
+    rows = Workers().map(covered_study, jobs, "Intervals", processes=True)
+    table = pd.DataFrame(
+        rows, columns=["subjects", "effect", "uar", "low", "high", "low_c", "high_c"]
+    )
+    truth = table.groupby(["subjects", "effect"])["uar"].transform("mean")
+    for name, low, high in (("refitted", "low", "high"), ("cheaper", "low_c", "high_c")):
+        table[f"covered, {name}"] = truth.between(table[low], table[high])
+        table[f"width, {name}"] = table.pop(high) - table.pop(low)
+    print(table.groupby(["subjects", "effect"]).mean().round(3).to_string())
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
