@@ -1,0 +1,83 @@
+import subprocess
+import sys
+
+import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hypothesis import assume, example, given
+from hypothesis import strategies as st
+
+from planum.cli import main
+from planum.cli.arguments import for_hydra
+
+
+@given(st.text(st.sampled_from("ab01_ ,=([~'\"\\é/"), min_size=1))
+@example("label in ['sadness','anger']")
+@example("2024_01")
+@example("C:\\études\\")
+def test_a_path_or_query_reaches_hydra_as_typed(text):
+    assume(text[0] not in "'\"")
+    for key in ("data.query", "output_dir"):
+        (override,) = OverridesParser.create().parse_overrides(for_hydra([f"{key}={text}"]))
+        assert override.value() == text
+
+
+def test_a_flag_may_stand_between_overrides_and_a_sweep_keeps_its_commas():
+    arguments = ["head=a,b", "-m", "data.query=x in [1,2]", "data.target=p,q"]
+    assert for_hydra(arguments) == [
+        "-m",
+        "head=a,b",
+        'data.query="x in [1,2]"',
+        'data.target="p","q"',
+    ]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--help"],
+        ["train", "data.windows_s=3"],
+        ["train", "+sede=1"],
+        ["train", "experiment=sz_fuson"],
+    ],
+)
+def test_help_and_typos_are_answered_before_torch_is_imported(arguments):
+    script = f"import atexit, sys, planum.cli; atexit.register(lambda: print('torch' in sys.modules)); planum.cli.main({arguments})"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.endswith("False\n")
+    assert "Traceback" not in done.stderr
+    assert done.returncode == (arguments != ["--help"])
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("data.windows_s=3", r"no setting data\.windows_s\. Did you mean data\.window_s\?"),
+        ("+head.c=3", r"no setting head\.c"),
+        ("experiment=sz_fuson", "no experiment=sz_fuson. There are: .*sz_fusion"),
+        ("data.window_s=long", r"data\.window_s is 'long'\. Expected a number"),
+        ("seed=x", "seed is 'x'"),
+        ("protocol.n_folds=1", "at least 2"),
+        ("study.csv", "not a setting"),
+    ],
+)
+def test_a_wrong_setting_gets_one_plain_message(setting, message):
+    with pytest.raises(SystemExit, match=message):
+        main(["train", setting])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("mine", "data: {windw_s: 3}", r"Did you mean data\.window_s"),
+        ("mine", "statistic: {permutations: 3}", "Did you mean statistics"),
+        ("mine", "views: {face: {n_delays: 3}}", "views.face is not one of"),
+        ("sz_fusion", "seed: 1", "Rename it"),
+    ],
+)
+def test_a_fault_in_a_users_own_yaml_is_not_ignored(tmp_path, name, text, message):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / f"{name}.yaml").write_text(
+        f"# @package _global_\ndefaults: [sz_fusion, _self_]\n{text}\n"
+    )
+    with pytest.raises(SystemExit, match=message):
+        main(["train", f"experiment={name}", "--config-dir", str(tmp_path)])
