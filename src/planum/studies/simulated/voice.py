@@ -41,7 +41,7 @@ def speak(
     pitch_hz: float = 120.0,
     tract_length: float = 1.0,
 ) -> np.ndarray:
-    """Turn ``(gesture, frame)`` at 100 Hz into a float32 waveform with an RMS of 0.08.
+    """Turn ``(gesture, frame)`` at 100 Hz into a float32 waveform with an RMS of 0.05.
 
     Parameters
     ----------
@@ -76,7 +76,7 @@ def speak(
     spectra = _analyse(pulses + 0.1 * noise, hop) * vowel * opening * (1 - voiceless)
     spectra += _analyse(noise, hop) * hiss * voiceless
     waveform = _overlap_add(np.fft.irfft(spectra), hop)
-    return (waveform * (0.08 / waveform.std())).clip(-0.99, 0.99).astype(np.float32)
+    return (waveform * (0.05 / waveform.std())).clip(-0.99, 0.99).astype(np.float32)
 
 
 def _analyse(source: np.ndarray, hop: int) -> np.ndarray:

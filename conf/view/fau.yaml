@@ -1,0 +1,8 @@
+# @package views.fau
+_target_: planum.views.tables.ActionUnits
+channels: null  # every action unit in the files
+delay_s: 0.107
+delay_frames: null
+n_delays: 15
+bands: [[0, 0.02], [0.96, 1]]
+features: ${features}

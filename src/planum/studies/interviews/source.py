@@ -1,0 +1,261 @@
+"""The ``data`` settings of an interview study."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import pandas as pd
+
+from planum.core import limits
+from planum.core.errors import PlanumError, Problems
+from planum.core.study import Study
+from planum.io.cells import column_name
+from planum.io.manifest import Manifest, locate, read_manifest
+from planum.io.workspace import Workspace
+from planum.studies.interviews import accounts, sampling
+from planum.studies.interviews.clocks import Clock
+from planum.studies.interviews.recordings import Recording, survey
+from planum.studies.interviews.sampling import Item
+from planum.studies.simulated.interviews import simulated_interviews
+from planum.studies.source import Source
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class InterviewStudy(Study):
+    """A study whose rows are the samples of ``items``, in order."""
+
+    items: tuple[Item, ...]
+    source: "Interviews"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interviews(Source):
+    """Recordings of people speaking, with any of ``audio``, ``tract`` and ``face``.
+
+    Parameters
+    ----------
+    window_s, windows_per_sample
+        A sample pools this many windows of one recording or ``pool``.
+    whole_turns
+        Make a sample of each turn longer than ``window_s`` instead. Its spectrum then measures
+        the turn's length too.
+    single_speaker
+        Whether long recordings with no turns hold the subject alone.
+    cut_silences
+        Whether to find the speech in audio that has no turns.
+    max_pause_s
+        A shorter pause in which nobody speaks does not end a turn.
+    max_gap_s
+        Lost tracking is bridged up to this length, and splits the turn beyond it.
+    max_mismatch_s
+        How far the lengths of a recording's files may differ.
+    channel
+        Of the audio, from 1, for rows that name none. None mixes them.
+    face_rate_hz
+        The video's frame rate, for face files whose timestamps are absent or absurd.
+    equalise
+        Whether to hide each table's frame rate. None does so where rates differ.
+    tables
+        Further manifest columns that name tables with a ``time`` column.
+    simulated_query
+        Stands in for ``query`` on the simulated study.
+    clocks
+        By manifest column. Loading fills them in, and a model keeps them.
+    """
+
+    window_s: float = 5.0
+    windows_per_sample: int = 4
+    whole_turns: bool = False
+    single_speaker: bool = False
+    cut_silences: bool = True
+    max_pause_s: float = 0.4
+    max_gap_s: float = 0.3
+    max_mismatch_s: float = 2.0
+    channel: int | str | None = None
+    face_rate_hz: float | None = None
+    equalise: bool | None = None
+    tables: Sequence[str] = ()
+    simulated_query: str | None = None
+    clocks: Mapping[str, Clock] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in {
+            "window_s": (0.5, 3600),
+            "windows_per_sample": (1, 1000),
+            "max_pause_s": (0, 60),
+            "max_gap_s": (0, 2),
+            "max_mismatch_s": (0, limits.RECORDING_HOURS.most * 3600),
+        }.items():
+            value, whole = getattr(self, name), name == "windows_per_sample"
+            if not (isinstance(value, int if whole else int | float) and low <= value <= high):
+                kind = "whole number" if whole else "number of seconds"
+                raise PlanumError(f"data.{name} is {value!r}. Use a {kind} from {low} to {high}.")
+        if isinstance(self.tables, str) or len(self.tables) > 6:
+            raise PlanumError(f"data.tables is {self.tables!r}. List up to 6 columns, as [gaze].")
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        """The manifest columns that are cut into windows."""
+        return tuple(dict.fromkeys(["audio", "tract", "face", *map(column_name, self.tables)]))
+
+    def load(self, workspace: Workspace, *, thorough: bool = False) -> InterviewStudy:
+        """Read the study. Every file is decoded to its end, the first time that it is seen."""
+        problems = Problems()
+        manifest = self._manifest(workspace, problems)
+        rows = [(n, manifest.place(n), row) for n, row in manifest.table.to_dict("index").items()]
+        job = partial(survey, self, workspace.cache)
+        recordings = []
+        for recording, messages in workspace.workers.map(job, rows, "Reading recordings"):
+            recordings.append(recording)
+            problems.messages += messages
+        source = replace(self, clocks=self._clocks(recordings))
+        recordings = [source._on_clocks(recording, problems) for recording in recordings]
+        items = [self._item(*pool) for pool in self._pools(recordings, manifest, problems)]
+        problems.raise_any()
+        return source._study(items, manifest)
+
+    def _manifest(self, workspace: Workspace, problems: Problems) -> Manifest:
+        manifest = read_manifest(
+            self.manifest or simulated_interviews(workspace),
+            target=self.target,
+            regression=self.regression,
+            query=self.query or (None if self.manifest else self.simulated_query),
+            columns=self.columns,
+            problems=problems,
+        )
+        table = manifest.table
+        if not set(self.signals) & set(table):
+            problems.add(
+                f"{manifest.path.name} has no column of recordings. Add any of "
+                f"{', '.join(self.signals)}, or map yours, as in +data.columns.audio=wav."
+            )
+        for column in self.signals[3:]:
+            if column not in table:
+                continue
+            paths = dict.fromkeys(table.index, "")
+            for row, name in table[column].fillna("").items():
+                with problems.at(manifest.place(row)):
+                    paths[row] = name and str(locate(str(name), manifest.path.parent))
+            table[column] = pd.Series(paths, dtype=str)
+        return manifest
+
+    def _clocks(self, recordings: Sequence[Recording]) -> dict[str, Clock]:
+        clocks = dict(self.clocks)
+        for column in self.signals[1:]:
+            tables = [each.table(column) for each in recordings if each.has(column)]
+            if tables and column not in clocks:
+                rates_hz, uneven = [t.rate_hz for t in tables], [t.uneven for t in tables]
+                clocks[column] = Clock.choose(column, rates_hz, uneven, self.equalise)
+        return clocks
+
+    def _on_clocks(self, recording: Recording, problems: Problems) -> Recording:
+        for column in filter(recording.has, self.clocks):
+            clock, table = self.clocks[column], recording.table(column)
+            rate = f"{table.rate_hz:.4g} frames a second"
+            alike = clock.keeps_time(table.rate_hz) and not table.uneven
+            if clock.too_slow(table.rate_hz):
+                reason = f"{rate} is too slow to compare, as {clock.slowest_hz:g} are needed"
+                recording = recording.without(column, reason)
+            elif not (alike or clock.equalised or self.equalise is False):
+                problems.add(
+                    f"{recording.place}: {table.path} has {'an uneven ' * table.uneven}{rate}, and "
+                    f"the model learned from {clock.rate_hz:g} alone, so it would score the "
+                    f"device. Train with data.equalise=true, or empty this row's {column} cell."
+                )
+        return recording
+
+    def _pools(
+        self, recordings: Sequence[Recording], manifest: Manifest, problems: Problems
+    ) -> list[tuple[str, list[Recording]]]:
+        """Each pool or lone recording, under a name that no other has."""
+        table, pools = manifest.table, defaultdict(list)
+        for each in recordings:
+            pool = table["pool"][each.row] if "pool" in table and not self.whole_turns else ""
+            pools[each.subject, pool or each.id, "pool" if pool else "id"].append(each)
+        for (_, name, _), members in pools.items():
+            labels = table["label"][[each.row for each in members]].drop_duplicates()
+            if len(labels) > 1:
+                problems.add(
+                    f"{manifest.place(labels.index[1])}: {self.target} is {labels.iloc[1]}, but "
+                    f"{labels.iloc[0]} in row {labels.index[0]} of the same pool, {name}. "
+                    "Pool only recordings that share their target."
+                )
+        for width in (slice(1, 2), slice(2), slice(3)):
+            names = ["_".join(key[width]) for key in pools]
+            if len(set(names)) == len(names):
+                break
+        return list(zip(names, pools.values(), strict=True))
+
+    def _item(self, name: str, recordings: Sequence[Recording]) -> Item:
+        if self.whole_turns:
+            samples = sampling.whole_turns(recordings, self.window_s)
+        else:
+            samples = sampling.pooled_windows(recordings, self.window_s, self.windows_per_sample)
+        return Item(name, tuple(recordings), tuple(samples))
+
+    def _study(self, items: Sequence[Item], manifest: Manifest) -> InterviewStudy:
+        need = f"a sample of {self.windows_per_sample} windows of {self.window_s:g} s"
+        if self.whole_turns:
+            need = f"a turn of over {self.window_s:g} s"
+        accounted = {
+            recording.row: accounts.qc_row(item, index, need, self.max_mismatch_s)
+            for item in items
+            for index, recording in enumerate(item.recordings)
+        }
+        unlabelled = manifest.left_out.assign(status="left out", samples=0).to_dict("index")
+        qc = pd.DataFrame([row for _, row in sorted((accounted | unlabelled).items())])
+        qc = qc[list(dict.fromkeys(["id", "subject", "status", "samples", "reason", *qc]))]
+
+        samples = [(item, n, s) for item in items for n, s in enumerate(item.samples, 1)]
+        rows = [item.recordings[int(next(iter(s.values()))[0, 0])].row for item, _, s in samples]
+        covariates = manifest.table.loc[rows].reset_index(drop=True)
+        self._require_samples(covariates["label"], manifest, qc)
+        table = covariates[covariates.columns.intersection(["subject", "label", "visit"])].assign(
+            id=[f"{item.name}-{number}" for item, number, _ in samples],
+            item=[item.name for item, _, _ in samples],
+            observer="",
+        )
+        measures = [row for item in items for row in accounts.nuisances(item, self.signals)]
+        nuisances = pd.DataFrame(measures)
+        return InterviewStudy(
+            table=table,
+            covariates=covariates,
+            nuisances=nuisances.loc[:, nuisances.round(6).nunique() > 1],
+            qc=qc,
+            source=self,
+            notes=self._notes(items),
+            simulated=not self.manifest,
+            items=tuple(items),
+        )
+
+    def _require_samples(self, labels: pd.Series, manifest: Manifest, qc: pd.DataFrame) -> None:
+        lost = manifest.table[~manifest.table["label"].isin(labels)]
+        if len(labels) and (self.regression or lost.empty):
+            return
+        whose = f" whose {self.target} is {lost['label'].iloc[0]}" if len(labels) else ""
+        example = qc[qc["id"] == lost["id"].iloc[0]].iloc[0]
+        raise PlanumError(
+            f"{manifest.path.name}: no recording{whose} gives a sample. For {example['id']}, "
+            f"{example['reason']}. Lower data.window_s or data.windows_per_sample, or join "
+            "a subject's short recordings with a pool column."
+        )
+
+    def _notes(self, items: Sequence[Item]) -> tuple[str, ...]:
+        recordings = [recording for item in items for recording in item.recordings]
+        notes = [
+            f"The {column} files' frame rates are hidden: each is cut to {clock.band_hz:g} Hz, "
+            f"given the noise floor of {clock.slowest_hz:g} frames a second and resampled to "
+            f"{clock.rate_hz:g}."
+            for column, clock in self.clocks.items()
+            if clock.equalised
+        ]
+        unused = Counter(column for each in recordings for column in each.left_out)
+        return (
+            *notes,
+            *(
+                f"The {column} file is left out in {count} of {len(recordings)} recordings. "
+                "qc.csv says why."
+                for column, count in unused.items()
+            ),
+        )

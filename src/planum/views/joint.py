@@ -1,0 +1,43 @@
+"""One matrix over voice and face, which holds how they move with each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from planum.io.workspace import Workspace
+from planum.studies.interviews import InterviewStudy
+from planum.views.signals import Signal, Together
+from planum.views.tables import ActionUnits
+from planum.views.tracks import TrackView
+from planum.views.voice import TractVariables
+
+
+@dataclass(frozen=True, kw_only=True)
+class VoiceAndFace(TrackView):
+    """Tract variables and action units at the face's rate, for the samples that have both.
+
+    Parameters
+    ----------
+    channels
+        Of both: those that start with "AU" are the face's.
+    voice
+        Gives the voice's channels. Its delays and features play no part.
+    """
+
+    delay_s: float = 0.107
+    bands: Sequence[tuple[float, float]] = ((0, 0.02), (0.96, 1))
+    voice: TrackView = field(default_factory=TractVariables)
+
+    def signal(self, name: str, study: InterviewStudy, workspace: Workspace) -> Signal | None:
+        units = [each for each in self.channels or () if each.startswith("AU")]
+        others = [each for each in self.channels or () if each not in units]
+        view = replace(self.voice, channels=others or self.voice.channels)
+        voice = view.signal(name, study, workspace)
+        face = ActionUnits(channels=units or None).signal(name, study, workspace)
+        if not (voice and face):
+            return None
+        return Together(
+            channels=voice.channels + face.channels,
+            rate_hz=min(voice.rate_hz, face.rate_hz),
+            origins=voice.origins + face.origins,
+            parts=(voice, face),
+        )
