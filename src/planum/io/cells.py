@@ -36,6 +36,12 @@ def fold(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def name_key(name: str) -> str:
+    """A name without what spreadsheets and typists vary: case, spaces, 007 for 7, 1.0 for 1."""
+    whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name)
+    return whole[1] if whole else fold(name).rstrip(".")
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Names for a message."""
     shown = [str(name)[:40] for name in names]

@@ -46,19 +46,19 @@ def read_face(
     frame, face_notes = _one_face(frame, face_id, path)
     times_s, clock_notes = _clock(frame, rate_hz, path)
 
-    values = frame[list(units)].rename(columns=units)
-    valid = (values != _SCRUBBED).all(axis=1) & _tracked(frame)
+    intensities = frame[list(units)].rename(columns=units)
+    values = intensities.to_numpy()
+    valid = _tracked(frame).to_numpy() & (values != _SCRUBBED).all(axis=1)
     if "success" not in frame:  # With the flag, a row of zeros is a face at rest.
-        valid &= (values != 0).any(axis=1)
-    absurd = values[valid].abs() > _LARGEST_INTENSITY
-    if absurd.any(axis=None):
-        row = absurd.any(axis=1).idxmax()
-        unit = absurd.loc[row].idxmax()
+        valid &= values.any(axis=1)
+    if (absurd := (np.abs(values) > _LARGEST_INTENSITY) & valid[:, None]).any():
+        row, unit = np.argwhere(absurd)[0]
         raise PlanumError(
-            f"{path}, row {row}: {unit} is {values.loc[row, unit]:g}, and intensities run from 0 "
-            "to 5. A spreadsheet may have lost the decimal points: use the tracker's own file."
+            f"{path}, row {frame.index[row]}: {intensities.columns[unit]} is "
+            f"{values[row, unit]:g}, and intensities run from 0 to 5. A spreadsheet may have lost "
+            "the decimal points: use the tracker's own file."
         )
-    return assemble(values, times_s, valid.to_numpy(), path, face_notes + clock_notes)
+    return assemble(intensities, times_s, valid, path, face_notes + clock_notes)
 
 
 def _units(frame: pd.DataFrame, path: str | Path) -> dict[str, str]:

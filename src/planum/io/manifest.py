@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems
-from planum.io.cells import column_name, fold, listing, numbers
+from planum.io.cells import column_name, listing, name_key, numbers
 from planum.io.query import select
 from planum.io.tables import read_table
 
@@ -185,17 +185,11 @@ def _labels(table: pd.DataFrame, path: Path, target: str | None, regression: boo
     return _commonest_spelling(table[target])
 
 
-def _key(name: str) -> str:
-    """A name without what spreadsheets and typists vary: case, spaces, 007 for 7, 1.0 for 1."""
-    whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name)
-    return whole[1] if whole else fold(name).rstrip(".")
-
-
 def _commonest_spelling(names: pd.Series) -> pd.Series:
     spelling: dict[str, str] = {}
     for name, _ in Counter(sorted(names)).most_common():
-        spelling.setdefault(_key(name), re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(name.split())))
-    return names.map(lambda name: spelling[_key(name)])
+        spelling.setdefault(name_key(name), re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(name.split())))
+    return names.map(lambda name: spelling[name_key(name)])
 
 
 def _check_names(manifest: Manifest, problems: Problems) -> None:
@@ -205,7 +199,7 @@ def _check_names(manifest: Manifest, problems: Problems) -> None:
     for row in table.index[table["subject"] == ""]:
         problems.add(f"{manifest.place(row)}: the subject is empty. Name the person in every row.")
     subjects = table["subject"].drop_duplicates()
-    for first, *others in _alike(subjects.index, lambda row: _key(subjects[row])):
+    for first, *others in _alike(subjects.index, lambda row: name_key(subjects[row])):
         problems.add(
             f"{manifest.place(others[0])}: subject {subjects[others[0]]} looks like "
             f"{subjects[first]} in row {first}. Spell one person one way, and two people apart."
@@ -257,7 +251,7 @@ def _differ(a: Mapping[Any, Any], b: Mapping[Any, Any], column: str) -> bool:
     """Whether two rows use different parts of a file. Without turns, a speaker selects nothing."""
     needed = (column, "turns") if column == "speaker" else (column,)
     given = all(row.get(name) for row in (a, b) for name in needed)
-    return given and _key(a[column]) != _key(b[column])
+    return given and name_key(a[column]) != name_key(b[column])
 
 
 def _same_content(files: Mapping[Any, Path]) -> Iterator[list[Any]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError
-from planum.io.cells import column_name, fold, is_number, listing, numbers
+from planum.io.cells import column_name, is_number, listing, name_key, numbers
 
 _TOKEN = re.compile(r"""('[^']*'|"[^"]*")|`([^`]*)`|([&|])""")
 _METHODS = frozenset(
@@ -84,9 +84,9 @@ class _Binder(ast.NodeTransformer):
             words = [literal for literal in literals if isinstance(literal.value, str)]
             column = self._bind(name, numeric=not words)
             if words:
-                spelling = {fold(str(word.value)): str(word.value) for word in words}
+                spelling = {name_key(str(word.value)): str(word.value) for word in words}
                 self.columns[name.id] = column.map(
-                    lambda cell, spelling=spelling: spelling.get(fold(cell), cell),
+                    lambda cell, spelling=spelling: spelling.get(name_key(cell), cell),
                     na_action="ignore",
                 )
         return self.generic_visit(node)

@@ -211,7 +211,7 @@ def _tabulate(
     titles = next(body, [])
     columns = header.columns(titles, f"{path}, row {top + 1}")
     columns = {name: position for name, position in columns.items() if wanted(name)}
-    records = {}
+    records: dict[int, list[str]] = {}
     for number, row in enumerate(body, start=top + 2):
         limits.TABLE_ROWS.check(number, path)
         limits.TABLE_CELLS.check(len(records) * len(columns), path)

@@ -84,33 +84,32 @@ def assemble(
     farthest = np.abs(times_s).argmax()
     place = f"{path}, row {frame.index[farthest]}: the time"
     limits.RECORDING_HOURS.check(abs(times_s[farthest]) / 3600, place)
-    values = frame.to_numpy()
-    sound = np.abs(values) < 1e30
-    order = np.argsort(times_s, kind="stable")
-    values, valid = np.where(sound, values, 0)[order], (valid & sound.all(axis=1))[order]
-    times_s, first, instant = np.unique(times_s[order], return_index=True, return_inverse=True)
+    with np.errstate(over="ignore"):
+        values = np.array(frame.to_numpy(np.float32).T, order="C")
+    absent = ~np.isfinite(values)
+    values[absent] = 0
+    times_s, first, instant = np.unique(times_s, return_index=True, return_inverse=True)
 
-    differs = (values != values[first][instant]).any(axis=1)
-    contested = np.unique(instant[differs])
+    repeats = np.flatnonzero(first[instant] != np.arange(len(instant)))
+    clashes = repeats[(values[:, repeats] != values[:, first[instant[repeats]]]).any(axis=0)]
+    contested = np.unique(instant[clashes])
     if len(contested) > _MOST_CONTESTED * len(times_s):
-        at = differs.argmax()
         raise PlanumError(
-            f"{path}, row {frame.index[order[at]]}: it has the time of row "
-            f"{frame.index[order[first[instant[at]]]]} and other values, as {len(contested)} "
+            f"{path}, row {frame.index[clashes[0]]}: it has the time of row "
+            f"{frame.index[first[instant[clashes[0]]]]} and other values, as {len(contested)} "
             "frames do. Keep one person and one recording in a file, and do not round its times."
         )
-    valid = valid[first]
+    valid = (valid & ~absent.any(axis=0))[first]
     valid[contested] = False
 
     rate_hz = frame_rate(times_s, path)
     steps = np.diff(times_s) * rate_hz
     counts = {
-        "repeated frames dropped": len(order) - len(first),
+        "repeated frames dropped": len(repeats),
         "frames lost for having two sets of values": len(contested),
         "gaps where frames are missing": int((steps > 1.75).sum()),
     }
     notes += tuple(f"{what}: {count}" for what, count in counts.items() if count)
     if np.mean(np.abs(steps - 1) > 0.2) > 0.1:
         notes += ("the frame rate varies",)
-    channels_first = np.ascontiguousarray(values[first].T, np.float32)
-    return Track(times_s, channels_first, tuple(frame.columns), valid, rate_hz, notes)
+    return Track(times_s, values.take(first, axis=1), tuple(frame.columns), valid, rate_hz, notes)

@@ -57,7 +57,7 @@ def _table(path: Path) -> Iterator[Entry]:
     if "stop" in table:
         stops_s = seconds(table, "stop", path)
     else:
-        stops_s = (starts_s + seconds(table, "duration", path)).round(9)
+        stops_s = starts_s + seconds(table, "duration", path)
     rows = table.to_dict("index").items()
     for (row, cells), start_s, stop_s in zip(
         rows, starts_s.tolist(), stops_s.tolist(), strict=True
@@ -66,7 +66,7 @@ def _table(path: Path) -> Iterator[Entry]:
             raise PlanumError(f"{path}, row {row}: the speaker is empty. Name one for every turn.")
         if "scrubbed_entry" not in cells.get("text", ""):  # DAIC-WOZ silenced these for privacy.
             speaker, recording = cells.get("speaker", ""), cells.get("recording", "")
-            yield Entry(f"row {row}", start_s, stop_s, speaker, recording)
+            yield Entry(f"row {row}", round(start_s, 9), round(stop_s, 9), speaker, recording)
 
 
 _SECONDS = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
@@ -192,7 +192,7 @@ def _textgrid(path: Path) -> Iterator[Entry]:
         owner = re.sub(r" - (words|phones)$", "", tier["name"])  # The Montreal Forced Aligner's.
         for number, start_s, stop_s, label in spoken:
             place = f"tier {tier['name']}, interval {number}"
-            yield Entry(place, float(start_s), float(stop_s), label if named else owner)
+            yield Entry(place, float(start_s), float(stop_s), str(label) if named else owner)
 
 
 def _elan(path: Path) -> Iterator[Entry]:
