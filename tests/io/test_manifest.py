@@ -82,6 +82,7 @@ def test_rows_without_a_target_are_left_out_and_the_query_sees_the_labels(read):
         ("`BPRS total` > 20 & `BPRS total` < 40 | Label == 'hc'", "bcé"),
         ("subject != '007'", "bcé"),
         ("subject not in [7, 8]", "cé"),
+        ("bprs_total != '' and subject != '7'", "bé"),
         ("visit == 1 and visit == '1'", "ac"),
         ("subject.str.startswith('00') and bprs_total.notna()", "ab"),
         ("visit.isin([2]) and ~(label == 'a&b')", "bé"),

@@ -77,18 +77,18 @@ class _Binder(ast.NodeTransformer):
     def _bind_beside(self, node: ast.AST, sides: list[ast.expr], given: list[ast.expr]) -> ast.AST:
         literals = [literal for side in given for literal in _literals(side)]
         for name in (side for side in sides if isinstance(side, ast.Name) and literals):
-            cells = self._text(name).unique()
+            text = self._text(name)
+            cells = text.unique()
             for literal in literals:
                 if isinstance(literal.value, bool) and not any(map(is_number, cells)):
                     literal.value = str(literal.value)
             words = [literal for literal in literals if isinstance(literal.value, str)]
-            column = self._bind(name, numeric=not words)
-            if words:
-                spelling = {name_key(str(word.value)): str(word.value) for word in words}
-                self.columns[name.id] = column.map(
-                    lambda cell, spelling=spelling: spelling.get(name_key(cell), cell),
-                    na_action="ignore",
-                )
+            self._bind(name, numeric=not words)
+            spelling = {name_key(str(word.value)): str(word.value) for word in words}
+            if same := {
+                cell: spelling[key] for cell in cells if (key := name_key(cell)) in spelling
+            }:
+                self.columns[name.id] = text.map(same).fillna(self.columns[name.id])
         return self.generic_visit(node)
 
     def _text(self, node: ast.Name) -> pd.Series:
@@ -99,14 +99,13 @@ class _Binder(ast.NodeTransformer):
             )
         return self.table[column_name(node.id)]
 
-    def _bind(self, node: ast.Name, *, numeric: bool) -> pd.Series:
+    def _bind(self, node: ast.Name, *, numeric: bool) -> None:
         text = self._text(node)
         values = (
             numbers(self.table, str(text.name), self.path) if numeric else text.mask(text == "")
         )
         node.id = f"_column{len(self.columns)}"
         self.columns[node.id] = pd.Series(values, self.table.index)
-        return self.columns[node.id]
 
 
 def _literals(node: ast.expr) -> list[ast.Constant]:
