@@ -101,6 +101,7 @@ def _result(classes=("HC", "SZ"), n_subjects=12, per_subject=8, views=("tv",), m
         settings={
             "seed": 0,
             "head": {"$class": "planum.heads.kernel.SVM", "kernel": "rbf"},
+            "fusion": {"$class": "planum.heads.fusion.Stack", "out_of_fold": True},
             "views": {views[0]: {"features": {"encoders": [{"bands": None}]}}},
         },
         inputs={views[0]: Inputs(list(spectra[:, None]), layout)},

@@ -138,7 +138,7 @@ def test_the_roc_is_for_the_class_that_is_not_the_control(make_result):
 def test_the_top_pair_is_named_with_its_order_and_its_lag(make_result):
     layout = replace(make_result().inputs["tv"].layout, channels=("AU06_r", "LA", "x"), rate_hz=25)
     pairs = np.zeros((3, 3, 5))
-    pairs[1, 0, 3], pairs[0, 1, 1], pairs[2, 2, 1] = 5, -1, 4
+    pairs[1, 0, 3], pairs[0, 1, 1], pairs[2, 2, 1], pairs[0, 2, 2] = 5, 1, 4, -9
     top = pair_table(pairs, layout).iloc[0]
     assert (top.first_name, top.second_name) == ("lip aperture", "cheek raiser")
     assert (top.lag_ms, top.share) == pytest.approx((120, 0.6))

@@ -1,6 +1,7 @@
 """The result, as the last thing that a run prints."""
 
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
 from rich import box
@@ -35,14 +36,20 @@ def print_result(metrics: Mapping[str, Any], console: Console | None = None) -> 
     """Print ``metrics.json``'s table of systems, and its summary."""
     console = console or Console()
     header, rows = score_rows(metrics)
+    header = [name.replace("Subject ", "Subject\n") for name in header]
+    columns = zip(header, *rows, strict=True)
+    widths = [2 + max(map(len, "\n".join(column).splitlines())) for column in columns]
+    # A narrow terminal loses the last columns, rather than breaking the systems' names.
+    n_shown = max(5, sum(edge < console.width for edge in accumulate(widths)))
     title = f"{metrics.get('experiment') or 'Result'}{' (simulated)' * metrics.get('simulated', 0)}"
     table = Table(title=Text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD)
     table.collapse_padding, table.pad_edge = True, False
     table.add_column(header[0], overflow="fold")
-    for name in header[1:]:
-        table.add_column(name.replace("Subject ", "Subject\n"), justify="right", no_wrap=True)
+    for name in header[1:n_shown]:
+        table.add_column(name, justify="right", no_wrap=True)
     for row in rows:
-        table.add_row(*map(Text, row), style="bold" if row[0] == metrics["main"] else None)
+        style = "bold" if row[0] == metrics["main"] else None
+        table.add_row(*map(Text, row[:n_shown]), style=style)
     console.print(table)
     for sentence in metrics.get("summary", ()):
         console.print(Text(sentence), soft_wrap=True)

@@ -71,20 +71,21 @@ def pair_table(pairs: np.ndarray, layout: TrackLayout) -> pd.DataFrame:
 
     Both orders of a pair count as one. At its peak, ``second`` follows ``first`` by ``lag_ms``.
     """
-    shares, rows = _shares(pairs), []
-    for a, b in zip(*np.triu_indices(len(shares)), strict=True):
-        first, second = (a, b) if shares[a, b].max() >= shares[b, a].max() else (b, a)
+    rows = []
+    for a, b in zip(*np.triu_indices(len(pairs)), strict=True):
+        first, second = (a, b) if pairs[a, b].max() >= pairs[b, a].max() else (b, a)
         rows.append(
             {
                 "first": layout.channels[first],
                 "second": layout.channels[second],
                 "first_name": anatomical(layout.channels[first]),
                 "second_name": anatomical(layout.channels[second]),
-                "lag_ms": 1000 * shares[first, second].argmax() / layout.rate_hz,
-                "share": shares[a, b].sum() + shares[b, a].sum() * (a != b),
+                "lag_ms": 1000 * pairs[first, second].argmax() / layout.rate_hz,
+                "share": pairs[a, b].sum() + pairs[b, a].sum() * (a != b),
             }
         )
-    return pd.DataFrame(rows).sort_values("share", ascending=False, ignore_index=True)
+    table = pd.DataFrame(rows).sort_values("share", ascending=False, ignore_index=True)
+    return table.assign(share=_shares(table["share"].to_numpy()))
 
 
 def regions_section(result: Result) -> Section:
@@ -139,7 +140,8 @@ def _saliency_plots(result: Result) -> list[Plot]:
 
 
 def _shares(values: np.ndarray) -> np.ndarray:
-    return np.abs(values) / (np.abs(values).sum() or 1)
+    """Of all that helped. What pulled towards the wrong answer has a negative share."""
+    return values / (values.clip(0).sum() or 1)
 
 
 def _channels_figure(channels: pd.DataFrame, system: str) -> Figure:

@@ -76,7 +76,7 @@ def interval(ends: Sequence[float] | None) -> str:
 def p_value(value: float | None) -> str:
     if value is None:
         return number(None)
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+    return "< 0.001" if value < 0.0005 else f"{value:.3f}"
 
 
 def band(ends: Sequence[float]) -> str:

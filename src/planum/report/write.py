@@ -8,6 +8,7 @@ from planum.report.decisions import decisions_section
 from planum.report.exclusions import exclusions_section
 from planum.report.explanations import explanations_section, regions_section, write_saliency
 from planum.report.features import effects_section
+from planum.report.methods import methods_section
 from planum.report.outcome import comparisons_section, result_section, systems_section
 from planum.report.page import write_page
 from planum.report.reliability import reliability_section
@@ -30,6 +31,7 @@ def write_report(result: Result, output_dir: str | Path) -> None:
         explanations_section(result),
         regions_section(result),
         exclusions_section(result.qc),
+        methods_section(result),
     ]
     title = metrics.get("experiment") or "Cross-validated result"
     pictures = write_page(output_dir, title, sections, simulated=result.study.simulated)
