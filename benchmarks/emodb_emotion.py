@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.timing import print_table
 from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
+from planum.evaluation.statistics import Statistics
 from planum.heads.kernel import SVM
 from planum.studies.utterances import Utterances
 from planum.views.fisher import FisherView
@@ -33,6 +34,7 @@ def main(names: list[str]) -> None:
         views={name: VIEWS[name] for name in names},
         head=SVM(kernel="linear"),
         systems=Systems(fuse={}, main=names),
+        statistics=Statistics(permutations=0, refit=False),
     ).run()
     print_table(
         (

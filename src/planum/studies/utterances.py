@@ -81,7 +81,7 @@ class Utterances(Source):
 
     def _manifest(self, workspace: Workspace, problems: Problems) -> Manifest:
         if self.manifest is None:
-            return self._read(simulated_utterances(workspace.cache), problems)
+            return self._read(simulated_utterances(workspace), problems)
         path = Path(self.manifest).expanduser().absolute()
         if not path.is_dir():
             return self._read(path, problems)

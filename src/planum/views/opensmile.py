@@ -48,7 +48,7 @@ class OpenSmileView(View):
         measure = partial(_functionals, self.feature_set)
         items = measure_audio(study, workspace, "opensmile", key, measure)
         layout = Layout(shape=(len(names),), channels=names)
-        return {name: Branch(Inputs(items, layout), [Flatten], shared=True)}
+        return {name: Branch(Inputs(items, layout), [partial(Flatten)], shared=True)}
 
 
 @cache

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ class SpeechEncoderView(View):
         first = next(item for item in items if item)
         with np.load(first.path) as entry:
             layout = LayerLayout(shape=entry[first.member].shape, weights=weights)
-        return {name: Branch(Inputs(items, layout), [Flatten], shared=True)}
+        return {name: Branch(Inputs(items, layout), [partial(Flatten)], shared=True)}
 
 
 def _has_bfloat16(device: str) -> bool:
