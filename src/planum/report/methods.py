@@ -148,8 +148,8 @@ def _views(result: Result) -> Iterator[str]:
 def _track_view(result: Result, name: str, view: Spec, layout: TrackLayout) -> Iterator[str]:
     size = count(len(layout.channels), "channel")
     yield f"The {name} view had {size} at {layout.rate_hz:.4g} Hz: {_phrase(view)}."
-    if inverters := [each for each in getattr(layout, "origins", ()) if "inverter" in each]:
-        yield f"A neural network estimated the tract variables from audio ({inverters[0]})."
+    if inverter := re.search(r"inverter (\w{8})", " ".join(getattr(layout, "origins", ()))):
+        yield f"A neural network (fingerprint {inverter[1]}) estimated tract variables from audio."
     delays_ms = [round(1000 * delay / layout.rate_hz) for delay in layout.delays_frames]
     if layout.form == "lags":
         reach_ms = 1000 * (layout.shape[-1] - 1) / layout.rate_hz

@@ -12,7 +12,17 @@ from planum.report.console import score_rows
 from planum.report.drawing import COLOURS, GREY, named_rows
 from planum.report.features import bands_of
 from planum.report.page import Block, Headline, Plot, Points, Section, Table
-from planum.report.wording import METRICS, band, count, interval, listing, number, p_value
+from planum.report.wording import (
+    METRICS,
+    band,
+    confound,
+    count,
+    glossary,
+    interval,
+    listing,
+    number,
+    p_value,
+)
 
 _MEANINGS = {
     "uar": "UAR (unweighted average recall) is the share of each class's samples that were "
@@ -35,6 +45,8 @@ def result_section(result: Result) -> Section:
     people = result.study.table["subject"].nunique()
     noun = "listener" if any(result.study.observers) else "subject"
     headline.append((count(people, noun), count(main["sample"]["n"], "held-out sample")))
+    terms = glossary(metrics["systems"])
+    terms += [f"{name} combines {listing(main['members'])}"] if "members" in main else []
     caption = (
         f"Each system's {label} on held-out samples, with its 95% interval where one was "
         "computed. The dashed line is chance. Hollow points are baselines that see no signal, "
@@ -49,7 +61,7 @@ def result_section(result: Result) -> Section:
             "warning",
         ),
         Points("", metrics.get("summary", ())),
-        _MEANINGS[metric],
+        _MEANINGS[metric] + f" Among the systems, {'; '.join(terms)}." * bool(terms),
         Plot("scores", caption, partial(_scores_figure, metrics)),
     ]
     return Section("Result", blocks)
@@ -85,7 +97,7 @@ def comparisons_section(result: Result) -> Section:
         for row in metrics.get("comparisons", ())
     ]
     confounds = [
-        [_confound(row), "yes" if row["as_good"] else "no", *_contest(row, "p_value")]
+        [confound(row["against"]), "yes" if row["as_good"] else "no", *_contest(row, "p_value")]
         for row in metrics.get("confounds", ())
     ]
     against = f"{metrics['main']} against a model of each confound alone"
@@ -116,14 +128,10 @@ def _rivals(metrics: Mapping[str, Any]) -> list[str]:
         rival = metrics["systems"][row["against"]]
         if row["as_good"] and (rival.get("p_value") or 0) < 0.05:
             found.append(
-                f"Knowing only the {_confound(row)} gives {METRICS[metric]} "
+                f"Knowing only the {confound(row['against'])} gives {METRICS[metric]} "
                 f"{number(rival['sample'][metric])}. The result may reflect that, not the label."
             )
     return found
-
-
-def _confound(row: Mapping[str, Any]) -> str:
-    return row["against"].removeprefix("confound/").replace("_", " ")
 
 
 def _contest(row: Mapping[str, Any], p: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 METRICS = {
     "uar": "UAR",
@@ -44,6 +44,26 @@ _CHANNELS = {
     "AU28": "lip suck",
     "AU45": "blink",
 }
+_CONFOUNDS = {
+    "speech_s": "amount of speech",
+    "turn_s": "length of turns",
+    "duration_s": "duration",
+    "face_tracked": "share of video tracked",
+    "face_rate_hz": "frame rate",
+}
+_FAMILIES = {
+    "tv": "movements of the lips and tongue",
+    "fau": "movements of the face",
+    "joint": "the voice and the face together",
+    "mfcc": "the voice's spectrum over time",
+    "formants": "the voice's resonances",
+    "fisher": "the voice's pitch, loudness and spectrum",
+    "opensmile": "a standard set of voice measures",
+    "speech_encoder": "the voice through a pretrained network",
+    "cnn": "a brain region with a neural network",
+    "pca": "a brain region's main components",
+    "linear": "a brain region's voxels with a linear model",
+}
 _CONTROLS = re.compile(
     r"(hcs?|ctr?l|con|cn|nc|td|0|no|false|rest|none)$|.*(control|healthy|neutral|baseline|placebo)",
     re.IGNORECASE,
@@ -53,6 +73,18 @@ _CONTROLS = re.compile(
 def anatomical(channel: str) -> str:
     """Such as "lip aperture" for ``LA``, and "cheek raiser" for ``AU06_r``. Others are kept."""
     return _CHANNELS.get(channel.upper().removesuffix("_R"), channel)
+
+
+def confound(system: str) -> str:
+    """Such as "amount of speech" for ``confound/speech_s``."""
+    column = system.removeprefix("confound/")
+    return _CONFOUNDS.get(column, column.replace("_", " "))
+
+
+def glossary(systems: Iterable[str]) -> list[str]:
+    """What the shipped views among ``systems`` read, in a lay reader's words."""
+    families = dict.fromkeys(name.partition("/")[0] for name in systems)
+    return [f"{name} reads {_FAMILIES[name]}" for name in families if name in _FAMILIES]
 
 
 def control_first(classes: Sequence[str]) -> list[str]:
