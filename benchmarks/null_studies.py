@@ -1,6 +1,6 @@
 """Studies whose groups differ in one nuisance alone must score at chance.
 
-    python -m benchmarks.null_studies [--seeds 50] [--kinds frame_rate ...] [--features log_spectrum]
+    python -m benchmarks.null_studies [--seeds 50] [--kinds frame_rate] [--features log_spectrum]
 
 Each study is simulated, written as tract, OpenFace and RTTM files, and run as ``sz_fusion`` is.
 People do not differ among themselves, which is the hardest case: nothing hides a leak.

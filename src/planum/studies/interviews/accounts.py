@@ -36,7 +36,7 @@ def qc_row(item: Item, index: int, need: str, max_mismatch_s: float) -> dict[str
             lack = "silent" if column == "audio" else "lost"
             faults.append(f"{speech_s - usable_s:.1f} s of the subject's speech is {lack}")
         if recording.has(column) and not used_s and (own or faults):
-            faults.append(f"{usable_s:.1f} s is too little for {need}")
+            faults.append(f"its {usable_s:.1f} s do not fill {need}")
         reasons += [f"{column}: {', and '.join(faults)}"] if faults else []
         if isinstance(file, Table):
             found = (*file.notes, length_mismatch(recording, column, max_mismatch_s))
@@ -57,7 +57,7 @@ def qc_row(item: Item, index: int, need: str, max_mismatch_s: float) -> dict[str
 
 
 def nuisances(item: Item, columns: Sequence[str]) -> list[dict[str, float]]:
-    """For each sample: the amount of speech, its turns' length, and each file's rate and quality."""
+    """For each sample: the amount of speech, its turns' length, and its files' rate and quality."""
     speech_s = sum(spans.lengths(each.speech).sum() for each in item.recordings)
     qualities = [
         {column: file.qc(each.speech) for column, file in each.files.items()}

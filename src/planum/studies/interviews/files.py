@@ -15,8 +15,9 @@ from planum.io.vad import speech_spans
 from planum.studies.interviews import spans
 from planum.studies.interviews.frames import Frames, on_grid
 
-#: Digital silence is found in steps of this length. A dead microphone lasts longer than a pause.
-_STEP_S, _DEAD_S = 0.5, 2.0
+#: A shorter silence is a pause, and a part of speech.
+LONG_SILENCE_S = 2.0
+_STEP_S = 0.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,7 +68,7 @@ class Sound(File):
         found = cache.arrays("levels", key, measure)
         (rate_hz, duration_s), shares = found["header"].tolist(), found["shares"]
         silent = spans.runs(shares[:, 0] == 1) * _STEP_S
-        dead = silent[spans.lengths(silent) >= min(_DEAD_S, duration_s)]
+        dead = silent[spans.lengths(silent) >= min(LONG_SILENCE_S, duration_s)]
         usable = spans.subtract(np.array([[0, duration_s]]), dead)
         return cls(
             path=path,
@@ -80,9 +81,13 @@ class Sound(File):
         )
 
     def voiced(self, cache: Cache) -> np.ndarray:
-        """The spans that hold speech, with their short pauses."""
+        """All but the long silences; nothing if no speech is heard."""
         find = partial(speech_spans, self.path, channel=self.channel)
-        return cache.arrays("speech", self.key, lambda: {"spans": find()})["spans"]
+        speech = cache.arrays("speech", self.key, lambda: {"spans": find()})["spans"]
+        whole = np.array([[0, self.duration_s]])
+        silences = spans.subtract(whole, speech)
+        long = silences[spans.lengths(silences) >= LONG_SILENCE_S]
+        return spans.subtract(whole, long) if len(speech) else spans.NONE
 
     def qc(self, speech: np.ndarray) -> dict[str, Any]:
         spoken = spans.holder(speech, (np.arange(len(self.shares)) + 0.5) * _STEP_S) >= 0

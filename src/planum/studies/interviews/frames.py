@@ -8,9 +8,10 @@ from scipy.ndimage import binary_erosion
 
 from planum.io.tracks import Track
 from planum.studies.interviews import spans
+from planum.studies.interviews.bridges import bridge
 
-#: Frames on each side of a gap that its filling is predicted from.
-ANCHORS = 3
+#: Fewer frames than this between two gaps do not part them.
+SHORTEST_RUN = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +33,10 @@ class Frames:
     def bridged(self, speech: np.ndarray, max_gap_s: float) -> "Frames":
         """Fill the gaps from the frames within ``speech``. No other frame has any effect."""
         middles_s = self.seconds(np.arange(len(self.known)) + 0.5)
-        known = self.known & (spans.holder(speech, middles_s) >= 0)
-        have, lack = np.flatnonzero(known), np.flatnonzero(~known)
-        values = self.values.copy()
-        values[:, lack] = [np.interp(lack, have, channel[have]) for channel in values]
-        gaps = spans.runs(~known)
-        gaps = gaps[(gaps[:, 0] >= ANCHORS) & (gaps[:, 1] <= len(known) - ANCHORS)]
-        sizes = spans.lengths(gaps)
-        for size in np.unique(sizes[sizes <= self._longest(max_gap_s)]):
-            _graft(values, known, gaps[sizes == size, 0], size)
-        return replace(self, values=values)
+        spoken = spans.holder(speech, middles_s) >= 0
+        known = self.known & spoken
+        wanted = ~known & (spans.holder(self.unbroken(max_gap_s), middles_s) >= 0) & spoken
+        return replace(self, values=bridge(self.values, known, wanted))
 
     def window(self, start_s: float, n_frames: int) -> np.ndarray:
         return take(self.values, round((start_s - self.start_s) * self.rate_hz), n_frames)
@@ -79,32 +74,6 @@ def on_grid(track: Track, margin: int) -> tuple[Frames, bool]:
     else:
         known, values = np.zeros(slots[-1] + 1, bool), np.zeros((len(track.values), slots[-1] + 1))
         known[slots[valid]], values[:, slots[valid]] = True, track.values[:, valid]
-    # A few frames between two gaps are too few to anchor either filling.
     for start, stop in spans.runs(known):
-        known[start:stop] = stop - start >= ANCHORS
+        known[start:stop] = stop - start >= SHORTEST_RUN
     return Frames(values, known, float(track.times_s[0]), float(rate_hz)), uneven
-
-
-def _graft(values: np.ndarray, known: np.ndarray, starts: np.ndarray, size: int) -> None:
-    """Fill gaps of one size with whole stretches from elsewhere, bent to meet their anchors.
-
-    A straight line would hold no tracker noise, and the smallest eigenvalues measure noise.
-    The bend is the track's own least-squares prediction of a gap from its anchors, so the
-    result has the track's own spectrum.
-    """
-    width = size + 2 * ANCHORS
-    lost = np.r_[0, np.cumsum(~known)]
-    whole = np.flatnonzero(lost[width:] == lost[:-width])
-    if len(whole) < 10 * ANCHORS:
-        return
-    stretches = np.lib.stride_tricks.sliding_window_view(values, width, axis=1)
-    anchors, middle = np.r_[:ANCHORS, width - ANCHORS : width], slice(ANCHORS, -ANCHORS)
-    examples = stretches[:, whole[:: len(whole) // 1000 + 1]]
-    examples = examples - examples.mean((1, 2), keepdims=True)
-    weights = np.linalg.pinv(examples[..., anchors], 1e-8) @ examples[..., middle]
-    own = stretches[:, starts - ANCHORS]
-    donors = stretches[:, whole[(np.searchsorted(whole, starts) + len(whole) // 2) % len(whole)]]
-    grafts = donors[..., middle] + (own - donors)[..., anchors] @ weights
-    grafts = grafts.clip(values.min(1)[:, None, None], values.max(1)[:, None, None])
-    at_rest = np.ptp(own[..., anchors], axis=-1, keepdims=True) == 0
-    values[:, starts[:, None] + np.arange(size)] = np.where(at_rest, own[..., middle], grafts)
