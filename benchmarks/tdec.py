@@ -72,7 +72,7 @@ def gradient(method, x, delay):
 
 
 def lapack_seconds(matrices):
-    """The faster of torch's and NumPy's eigensolver alone, with the batch shared among the cores."""
+    """The faster of torch's and NumPy's eigensolver alone, with the batch shared by all cores."""
     with threads(1), ThreadPoolExecutor(CORES) as pool:
         chunks = matrices.chunk(CORES)
         solvers = {

@@ -71,8 +71,8 @@ class Network(Encoder):
     """An encoder that labels train, for classes or for regression.
 
     A subclass gives ``forward``, from a batch of examples to ``(example, n_outputs)``. It may
-    override `examples`, `calibrate`, `augment`, `penalty` and `embed`. A regression network
-    predicts the target in standard units of its training rows.
+    override `examples`, `calibrate`, `initialise`, `augment`, `penalty` and `embed`. A
+    regression network predicts the target in standard units of its training rows.
     """
 
     learns_from_labels = True
@@ -90,6 +90,9 @@ class Network(Encoder):
 
     def calibrate(self, examples: Tensor) -> None:
         """Fit buffers, such as a scaler, to the training examples before the first step."""
+
+    def initialise(self, examples: Tensor, targets: Tensor, weights: Tensor, n_groups: int) -> None:
+        """Choose starting weights with the training labels' help, after `calibrate`."""
 
     def augment(self, examples: Tensor) -> Tensor:
         """Perturb a training batch. Draw from torch's global generator, which the fold seeds."""
@@ -123,7 +126,9 @@ class Network(Encoder):
         size = self.recipe.batch_size
         self._validation = Batches(tensors, aside.nonzero()[:, 0], size) if aside.any() else None
         self._best = (math.inf, 0, {})
-        self.calibrate(examples)
+        with torch.no_grad():
+            self.calibrate(examples)
+            self.initialise(*tensors, len(np.unique(training.groups)))
         self.train()
         batches = Batches(tensors, (~aside).nonzero()[:, 0], size, shuffle=True)
         trainers.make(self.recipe.epochs).fit(self, batches)

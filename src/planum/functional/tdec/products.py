@@ -1,7 +1,8 @@
 """Compiled sums of lagged products for one track, ``(window, channel, time)``, and their adjoint.
 
-Frames from ``time`` onward are padding. Row ``copy * n_channels + channel`` is a copy, so that the matrix is block-Toeplitz but for
-its edges. Matrices come from `padded_zeros`, and only their lower triangles are meaningful.
+Frames from ``time`` onward are padding. Row ``copy * n_channels + channel`` is a copy, so that the
+matrix is block-Toeplitz but for its edges. Matrices come from `padded_zeros`, and only their lower
+triangles are meaningful.
 """
 
 import numpy as np

@@ -1,0 +1,10 @@
+# @package _global_
+# Attention over each view's channels, learned through the eigenspectrum.
+# views.tv.through_inverter=true trains the inverter too.
+defaults:
+  - override /data: interviews
+  - override /view: [tv, fau]
+  - override /features: attention
+
+protocol:
+  n_inner: 3
