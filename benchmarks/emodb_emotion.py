@@ -1,4 +1,4 @@
-"""Seven emotions on EmoDB with each speaker held out, under `emotion_audio`'s fixed settings.
+"""Seven emotions on EmoDB with each speaker held out, as `emotion_audio` scores them.
 
 Arguments choose among the systems; the default is all of them. openSMILE needs its extra.
 """
@@ -11,7 +11,7 @@ from benchmarks.timing import print_table
 from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
 from planum.evaluation.statistics import Statistics
-from planum.heads.kernel import SVM
+from planum.heads.linear_grid import linear_grid
 from planum.studies.utterances import Utterances
 from planum.views.fisher import FisherView
 from planum.views.opensmile import OpenSmileView
@@ -23,7 +23,6 @@ VIEWS = {
     "fisher": FisherView(),
     "float32": SpeechEncoderView(precision="float32"),
     "whisper-base": SpeechEncoderView(model="openai/whisper-base"),
-    "wav2vec2": SpeechEncoderView(model="facebook/wav2vec2-base-960h"),
     "emobase": OpenSmileView(),
 }
 
@@ -32,7 +31,7 @@ def main(names: list[str]) -> None:
     result = Experiment(
         data=Utterances(manifest=MANIFEST),
         views={name: VIEWS[name] for name in names},
-        head=SVM(kernel="linear"),
+        head=linear_grid(),
         systems=Systems(fuse={}, main=names),
         statistics=Statistics(permutations=0, refit=False),
     ).run()

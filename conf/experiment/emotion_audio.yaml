@@ -3,7 +3,7 @@
 defaults:
   - override /data: utterances
   - override /view: [speech_encoder, fisher]
-  - override /head: svm_linear
+  - override /head: tuned_linear
 
 systems:
   fuse: {}
