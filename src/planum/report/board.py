@@ -26,7 +26,8 @@ def write_board(
     for name, png in pictures.items():
         values.append(Summary.Value(tag=name, image=Summary.Image(encoded_image_string=png)))
     known = {key: metrics[key] for key in ("experiment", "simulated", "main") if key in metrics}
-    hparams = hparams_pb(dict(flatten({**settings, **known})))
+    folder = output_dir.resolve()
+    hparams = hparams_pb(dict(flatten({**settings, **known})), f"{folder.name} in {folder.parent}")
     now = time.time()
     events = [
         Event(wall_time=now, file_version="brain.Event:2"),
@@ -59,9 +60,9 @@ def _scalars(metrics: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
     low, high = main.get("interval") or (None, None)
     scalars = {
         **{f"main/{name}": main["sample"].get(name) for name in METRICS},
-        f"main/subject_{metric}": (main.get("subject") or {}).get(metric),
-        "main/interval_low": low,
-        "main/interval_high": high,
+        f"main/{metric}_subject": (main.get("subject") or {}).get(metric),
+        f"main/{metric}_low": low,
+        f"main/{metric}_high": high,
         "main/p_value": main.get("p_value"),
         **{f"{metric}/{name}": system["sample"].get(metric) for name, system in systems.items()},
     }

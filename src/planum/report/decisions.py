@@ -63,9 +63,9 @@ def _confusion_figure(counts: np.ndarray, classes: tuple[str, ...], system: str)
     for (row, column), n in np.ndenumerate(counts if len(names) <= 12 else np.empty((0, 0))):
         ink = "white" if shares[row, column] > 0.6 else "black"
         size = 12 if len(names) <= 4 else 8
-        axes.text(column, row, n, ha="center", va="center", color=ink, size=size)
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    axes.set_xticks(places, names, **slant)
+        axes.text(column, row, str(n), ha="center", va="center", color=ink, size=size)
+    anchor = "right" if slanted else "center"
+    axes.set_xticks(places, names, rotation=40 * slanted, ha=anchor, rotation_mode="anchor")
     axes.set_yticks(places, names)
     axes.set(xlabel="Predicted", ylabel="True", ylim=(len(names) - 0.5, -0.5))
     axes.tick_params(length=0)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
-from matplotlib import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
@@ -31,7 +30,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
     "axes.axisbelow": True,
-    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "xtick.color": GREY,
     "ytick.color": GREY,
     "xtick.labelcolor": "black",

@@ -41,9 +41,10 @@ def explanations_section(result: Result) -> Section:
             pairs = pair_table(arrays["pairs"], layout)
             tables.setdefault("pairs", []).append(pairs.assign(system=system))
             top = pairs.iloc[0]
+            partner = "its own past" if top["first"] == top["second"] else top.second_name
             caption = (
                 f"Each pair's share of the importance, over all lags. {system} leans most on "
-                f"{top.first_name} with {top.second_name}, at a lag of {top.lag_ms:.0f} ms."
+                f"{top.first_name} with {partner}, at a lag of {top.lag_ms:.0f} ms."
             )
             blocks.append(Plot(f"pairs/{system}", caption, partial(_pairs_figure, pairs, system)))
     for pairs in tables.get("pairs", ()):
@@ -171,7 +172,7 @@ def _pairs_figure(pairs: pd.DataFrame, system: str) -> Figure:
     )
     values = 100 * shares.loc[shown, shown].to_numpy()
     mesh = axes.pcolormesh(places, places, values, cmap="Blues", vmin=0)
-    figure.colorbar(mesh, axes.inset_axes((1.04, 0, 0.04, 1)), label="Share of the importance (%)")
+    figure.colorbar(mesh, axes.inset_axes((1.04, 0, 0.04, 1)), format="%g%%")
     axes.set_xticks(places, names, rotation=50, ha="right", rotation_mode="anchor")
     axes.set_yticks(places, names)
     axes.tick_params(length=0, labelsize=7.5 if len(names) > 12 else 9)

@@ -60,7 +60,7 @@ def result_section(result: Result) -> Section:
             metrics.get("shortcuts", ()),
             "warning",
         ),
-        Points("", metrics.get("summary", ())),
+        Points("", [*metrics.get("summary", ()), *_losses(result)]),
         _MEANINGS[metric] + f" Among the systems, {'; '.join(terms)}." * bool(terms),
         Plot("scores", caption, partial(_scores_figure, metrics)),
     ]
@@ -121,6 +121,12 @@ def is_model(system: Mapping[str, Any]) -> bool:
     return system["role"] in ("view", "fusion")
 
 
+def _losses(result: Result) -> list[str]:
+    n_lost = 0 if result.qc.empty else (result.qc["status"] == "left out").sum()
+    share = f"{n_lost:,} of the {count(len(result.qc), 'recording')}"
+    return [f"The analysis left out {share}. Exclusions, below, says why."] if n_lost else []
+
+
 def _rivals(metrics: Mapping[str, Any]) -> list[str]:
     """The confounds that do as well as the model, unless they are themselves at chance."""
     metric, found = metrics["metric"], []
@@ -178,7 +184,7 @@ def _scores_figure(metrics: Mapping[str, Any]) -> Figure:
     colours = [COLOURS[1], *(COLOURS[0] if model else GREY for model in models[1:])]
     fills = [colour if model else "white" for colour, model in zip(colours, models, strict=True)]
     axes.axvline(metrics["chance"], color=GREY, linestyle="--", linewidth=1)
-    axes.hlines(range(len(names)), *ends.T, colors=colours, linewidth=2)
+    axes.hlines(range(len(names)), ends[:, 0], ends[:, 1], colors=colours, linewidth=2)
     axes.scatter(scores, range(len(names)), 40, fills, edgecolors=colours, zorder=3, clip_on=False)
     axes.get_yticklabels()[0].set_fontweight("bold")
     axes.set(xlim=(0 if metric == "uar" else -1, 1), xlabel=METRICS[metric])

@@ -65,7 +65,7 @@ def reliability_section(result: Result) -> Section:
             shown = list(zip(names, estimate, zip(low, high, strict=True), strict=True))
             if len(names) > _MOST_ROWS:
                 median = frames[-1]["icc"].median()
-                shown = [(f"median of {len(names):,} features", median, None)]
+                shown = [(f"median of {len(names):,} features", median, (np.nan, np.nan))]
             rows += [
                 [f"{system}: {name}", kind, f"{n:,}", number(value), interval(ends)]
                 for name, value, ends in shown

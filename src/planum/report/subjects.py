@@ -129,8 +129,8 @@ def _scores_figure(people: pd.DataFrame, samples: pd.DataFrame, names: tuple[str
         if named:
             own = samples[samples["label"] == name]
             places = own["subject"].map(pd.Series(mine.index, mine["subject"]))
-            faint = dots(index) | {"marker": "|", "markeredgewidth": 1, "alpha": 0.4}
-            axes.plot(_lead(own, classes), places, **faint, rasterized=len(own) > 2000)
+            colour = dots(index)["color"]
+            axes.plot(_lead(own, classes), places, "|", color=colour, alpha=0.4)
         handles += axes.plot(mine["lead"], mine.index, **dots(index), ms=7 if named else 3.5)
     key(figure, handles, classes)
     axes.set_xlabel(
