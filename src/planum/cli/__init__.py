@@ -4,7 +4,8 @@ import errno
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from planum import __version__
 from planum.core.errors import PlanumError
@@ -30,9 +31,18 @@ Without a manifest, an experiment runs on a small simulated study.
 
 def main(argv: Sequence[str] | None = None) -> None:
     command, *arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
-    report_progress()
-    try:
+    with plain_messages():
         _dispatch(command, arguments)
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Show progress on the terminal, and end on a user's fault with one message."""
+    log = logging.getLogger("planum")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        yield
     except PlanumError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
@@ -47,12 +57,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         if error.filename is None:
             raise
         sys.exit(f"Error: {error.filename}: {os.strerror(error.errno or 0)}.")
-
-
-def report_progress() -> None:
-    log = logging.getLogger("planum")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
 
 
 def _dispatch(command: str, arguments: list[str]) -> None:

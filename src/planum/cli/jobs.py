@@ -21,7 +21,7 @@ from omegaconf.errors import (
 )
 from yaml import YAMLError
 
-from planum.cli import report_progress
+from planum.cli import plain_messages
 from planum.cli.arguments import choices, for_hydra
 from planum.cli.settings import build, unknown_setting
 from planum.core.errors import PlanumError
@@ -54,9 +54,10 @@ def launch(command: str, arguments: list[str]) -> None:
         raise PlanumError(re.sub(r"\nSee https://.*", "", str(error))) from error
 
 
+# Each task ends plainly by itself, as a launcher may run it in another process.
+@plain_messages()
 def train(config: DictConfig) -> float:
     """Run one job, and return its main score, which a sweeper may optimise."""
-    report_progress()  # A launcher runs this in a new process.
     job = build(config, "job")
     from planum.report.console import print_result
 
@@ -67,10 +68,12 @@ def train(config: DictConfig) -> float:
     return scores.get("uar", scores.get("r"))
 
 
+@plain_messages()
 def check(config: DictConfig) -> None:
     print(*build(config, "job").check(), "No problem stops this study.", sep="\n")
 
 
+@plain_messages()
 def extract(config: DictConfig) -> None:
     job = build(config, "job")
     if not hasattr(job, "extract"):
@@ -78,6 +81,7 @@ def extract(config: DictConfig) -> None:
     print(*_in_output_dir(config, job.extract, "features-")[0], sep="\n")
 
 
+@plain_messages()
 def predict(config: DictConfig) -> None:
     workspace = build(config, "workspace")
     from planum.evaluation.model import Model, read_description

@@ -36,4 +36,4 @@ def feature_tables(
         channels = inputs.layout.channels
         named = values is own and len(channels) == values.shape[1]
         columns = channels if named else [f"{title}_{k + 1}" for k in range(values.shape[1])]
-        yield title, about.join(pd.DataFrame(values, about.index, columns), rsuffix="_feature")
+        yield title, pd.concat([about, pd.DataFrame(values, about.index, columns)], axis=1)
