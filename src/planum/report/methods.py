@@ -58,7 +58,6 @@ _PHRASES = {
     "Ridge": "ridge regression",
     "Stack": "non-negative stacking [@stacking]",
     "Mean": "an equal mean",
-    "SecondHead": "a second model [@stacking]",
     "cnn": "a 3-D convolutional network [@lobes]",
     "pca": "principal components [@minka], pooled over frames",
     "linear": "a linear support vector machine on the voxels",
@@ -194,8 +193,9 @@ def _models(result: Result) -> Iterator[str]:
         )
     if any(system["role"] == "fusion" for system in metrics["systems"].values()):
         fusion = settings["fusion"]
+        fuser = f"{_describe(fusion['head'])} [@stacking]" if "head" in fusion else _phrase(fusion)
         source = "scores from inner folds" if fusion["out_of_fold"] else "training scores"
-        yield f"Views were fused by {_phrase(fusion)}, fitted to {source}."
+        yield f"Views were fused by {fuser}, fitted to {source}."
     if len(result.study.observers) > 1:
         yield (
             "Each listener had models of their own, and a majority vote decided each sample. A tie "
