@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Experiment": "evaluation.experiment",
     "Model": "evaluation.model",
+    "LobeCNN": "encoders.lobe_cnn",
     "BandMeans": "nn.tdec",
     "PlanumError": "core.errors",
     "SpeechInverter": "encoders.inverter",

@@ -139,11 +139,11 @@ def _download() -> str:
 
 
 def _names(atlas: Path, labels: set[int], given: str | Path | None) -> dict[int, str]:
-    """Names from the table that lists every region, and whose file name is most like the atlas's."""
+    """Names from the table that lists every region, and is named most like the atlas."""
     beside = (p for p in sorted(atlas.parent.iterdir()) if p.is_file() and p.stat().st_size < 2**20)
     fitting: dict[int, list[dict[int, str]]] = {}
     for path in [Path(given)] if given else beside:
-        shared = len(commonprefix([path.name.lower(), stem(atlas).lower()]))
+        shared = len(commonprefix([path.name.lower(), stem(atlas).lower()]))  # noqa: RUF071
         with suppress(PlanumError, ElementTree.ParseError, OSError, ValueError):
             for named in _numberings(path):
                 # A longer table under another name is probably that of another version.

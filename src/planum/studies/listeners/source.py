@@ -64,9 +64,10 @@ class Listeners(BrainSettings):
         problems.raise_any()
         n_labels = study.table["label"].nunique(dropna=False)
         if n_labels < (2 if self.target else 1):
+            why = study.qc["reason"].max()
             raise PlanumError(
-                f"{path.name}: {len(study)} usable samples with {n_labels} distinct labels are too "
-                f"few. Check data.target and data.query. {' '.join(study.qc['reason'].unique()[:3])}"
+                f"{path.name}: {len(study)} usable samples with {n_labels} distinct labels are "
+                f"too few. Check data.target and data.query.{f' Left out: {why}.' if why else ''}"
             )
         return replace(study, source=self, notes=(*notes, *study.notes))
 

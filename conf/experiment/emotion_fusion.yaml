@@ -1,0 +1,15 @@
+# @package _global_
+# Emotion from an utterance and its listeners' brains (Wu et al., 2017), with sound defaults.
+defaults:
+  - override /data: listeners
+  - override /view: [fisher, brain]
+  - override /head: svm_linear
+  - override /protocol: kfold
+
+protocol:
+  n_folds: 4
+  n_inner: 3
+
+systems:
+  fuse: {"fused/*": [fisher, "cnn/*"]}
+  main: [fused/temporal, "fused/*", "cnn/*"]

@@ -1,0 +1,36 @@
+# @package _global_
+# Wu et al. (2017) to the letter, for replication. Use emotion_fusion for a result of your own.
+defaults:
+  - override /data: listeners
+  - override /view: [fisher, brain]
+  - override /head: svm_linear
+  - override /fusion: paper
+  - override /protocol: leave_one_sample_out
+
+data:
+  regions: [temporal, frontal, occipital, parietal, all]
+  hrf_delay_s: 0.0
+  high_pass_s: null
+  simulation: {listeners: 1, utterances: 12, runs: 1, voxel_mm: 14.0}
+
+views:
+  fisher: {improved: false}
+  brain:
+    methods: [cnn, pca, pca_min, pca_mean]
+    cnn: {preset: paper, crop: false}
+    cnn_head: null
+
+fusion:
+  out_of_fold: false
+balanced: false
+
+systems:
+  fuse: {"fused/*": [fisher, "cnn/*"], fused/pca: [fisher, pca/all]}
+  main: [fused/temporal, "fused/*", "cnn/*"]
+
+shortcuts:
+  - One utterance is left out at a time, so its neighbours in the run, which share its scans, are trained on.
+  - Scans are read with no haemodynamic delay, so they mostly show the utterances before.
+  - The fuser learns from training scores, so it trusts whichever view overfits most.
+  - The CNN trains by SGD at a rate of 0.0001 for 20 epochs, which may leave it at chance.
+  - Classes are not weighted, and leaving one utterance out tilts the training set against its class.
