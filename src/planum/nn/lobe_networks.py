@@ -5,11 +5,12 @@ Each maps ``(scan, voxel)`` to 500 features, where a scan's voxels are ``volume[
 
 import math
 from contextlib import nullcontext
-from functools import cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from planum.nn.precision import has_bfloat16
 
 N_FEATURES = 500
 
@@ -153,14 +154,6 @@ class PooledConvolution(nn.Module):
         whole = pooled.new_zeros(n_scans, math.prod(self.shape), channels)
         whole = whole.index_copy_(1, self.cells, pooled) + bias.to(pooled.dtype)
         return whole.view(n_scans, *self.shape, channels).permute(0, 4, 1, 2, 3)
-
-
-@cache
-def has_bfloat16(device: str) -> bool:
-    """Whether bfloat16 is native. Emulated, it is several times slower than float32."""
-    if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def _window(shape: tuple[int, ...]) -> tuple[int, ...]:
