@@ -14,7 +14,7 @@ from planum.core.errors import Problems
 from planum.core.spec import fingerprint
 from planum.io.audio import read_spans
 from planum.io.cache import Arrays, Cache
-from planum.io.cells import listing
+from planum.io.cells import column_name, listing
 from planum.studies.interviews import InterviewStudy, spans
 from planum.studies.interviews.clocks import Clock
 from planum.studies.interviews.frames import take
@@ -65,18 +65,26 @@ class TableSignal(Signal):
         found = [each for item in study.items for each in item.recordings if each.has(column)]
         if not found:
             return None
-        every = (name for each in found for name in each.table(column).channels)
-        chosen = tuple(dict.fromkeys(channels or every))
+        every = dict.fromkeys(name for each in found for name in each.table(column).channels)
+        spelled = (
+            name if name in every else column_name(name).upper() for name in channels or every
+        )
+        chosen, clock = tuple(dict.fromkeys(spelled)), study.source.clocks[column]
         problems = Problems()
         for recording in found:
             table = recording.table(column)
+            file = f"{recording.place}: {column} file {table.path}"
             if lacking := [name for name in chosen if name not in table.channels]:
+                held = listing(table.channels, 20)
+                problems.add(f"{file} has no {listing(lacking)}. It has: {held}. {remedy}")
+            alike = clock.keeps_time(table.rate_hz) and not table.uneven
+            if not (alike or clock.equalised or study.source.equalise is False):
                 problems.add(
-                    f"{recording.place}: {column} file {table.path} has no {listing(lacking)}. "
-                    f"It has: {listing(table.channels, 20)}. {remedy}"
+                    f"{file} has {'an uneven ' * table.uneven}{table.rate_hz:.4g} frames a second, "
+                    f"and the model learned from {clock.rate_hz:g} alone, so it would score the "
+                    f"device. Train with data.equalise=true, or empty this row's {column} cell."
                 )
         problems.raise_any()
-        clock = study.source.clocks[column]
         origins = (f"{column} files",)
         return cls(
             channels=chosen, rate_hz=clock.rate_hz, origins=origins, column=column, clock=clock

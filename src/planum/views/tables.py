@@ -34,6 +34,5 @@ class Table(TrackView):
         column = column_name(self.column)
         if column not in study.source.signals[1:]:
             raise PlanumError(f"The {name} view reads {column}. Set data.tables=[{column}].")
-        channels = [column_name(each).upper() for each in self.channels or ()]
         remedy = f"Add the columns, or train on others with views.{name}.channels."
-        return TableSignal.of(study, column, channels, remedy)
+        return TableSignal.of(study, column, self.channels, remedy)

@@ -15,7 +15,7 @@ _EXAMPLES = 4000
 
 
 def bridge(values: np.ndarray, known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """A copy of ``(channel, frame)`` whose frames that are not ``known`` follow from those that are.
+    """A copy of ``(channel, frame)`` in which the ``known`` frames decide all the others.
 
     Only ``wanted`` ones are worth a draw. Far from those, a straight line does.
     """

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import comb
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct, idct
 
 from planum.core.spec import Storable
@@ -20,6 +21,8 @@ SLOWEST_CAMERA_HZ = 20.0
 BAND = 0.3
 #: The added noise floor, relative to a channel's standard deviation in a window.
 DITHER = 0.2
+#: The power of rounding to two decimals, as OpenFace does.
+_ROUNDING = 0.01**2 / 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,23 +114,34 @@ def is_averaged(windows: Sequence[np.ndarray]) -> bool:
 
     OpenFace does that, so it is assumed unless there is noise at the notch to say otherwise.
     """
-    size = 24
-    view = np.lib.stride_tricks.sliding_window_view
-    pieces = [
-        view(each, size, axis=1)[:, :: size // 2] for each in windows if each.shape[1] >= size
-    ]
-    if not pieces:
-        return True
-    every = np.concatenate(pieces, axis=1)
-    # A stretch that rests on the channel's floor has corners, which fill the notch.
-    free = every[every.min(2) > every.min((1, 2))[:, None]]
-    if len(free) < 20:
-        return True
-    taper = np.hanning(size + 2)[1:-1]
-    power = np.abs(np.fft.rfft((free - free.mean(1, keepdims=True)) * taper)) ** 2 / (taper @ taper)
-    notch, above = power[:, size // 3], power[:, size // 2 - 2 :].mean(1)
-    rounding = 0.01**2 / 12
-    return bool(np.median(above) > 1.7 * np.median(notch) or np.median(notch) < rounding)
+    # Clipping at zero fills the notch, so shorter pieces that never touch it get a look too.
+    notches = []
+    for size, least_raised in ((48, 0.25), (24, 1), (12, 1)):
+        notch, above = _log_powers(windows, size, least_raised)
+        depths = above - notch
+        if len(depths) > 1 and depths.mean() > 0.05 + 3 * depths.std() / np.sqrt(len(depths)):
+            return True
+        notches += [np.median(notch)] if len(notch) > 20 else []
+    return bool(min(notches, default=-np.inf) < np.log(_ROUNDING))
+
+
+def _log_powers(
+    windows: Sequence[np.ndarray], size: int, least_raised: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each piece that moves, the log power at a third of the rate, and above that."""
+    long = [each for each in windows[:: len(windows) // 50 + 1] if each.shape[1] >= size]
+    if not long:
+        return np.empty(0), np.empty(0)
+    pieces = np.concatenate([sliding_window_view(w, size, 1)[:, :: size // 2] for w in long], 1)
+    raised = (pieces > pieces.min((1, 2), keepdims=True)).mean(2)
+    pieces = pieces[(raised >= least_raised) & (np.ptp(pieces, axis=2) > 0)]
+    # Differenced, so that the far larger slow movement does not leak in.
+    cycles = np.array([1 / 3, 0.41, 0.44])[:, None] * np.arange(size - 3)
+    waves = np.hanning(size - 1)[1:-1] * np.exp(2j * np.pi * cycles)
+    filters = np.diff(np.pad(waves, [(0, 0), (3, 3)]), 3)
+    filters /= np.linalg.norm(filters, axis=1, keepdims=True)
+    levels = np.log(np.abs(pieces @ filters.T) ** 2 + 1e-30)
+    return levels[:, 0], levels[:, 1:].mean(1)
 
 
 def _noise(window: np.ndarray, averaged: bool) -> np.ndarray:

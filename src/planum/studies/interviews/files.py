@@ -55,14 +55,9 @@ class Sound(File):
         def measure() -> Arrays:
             rate_hz, _, duration_s = audio_info(path)
             blocks_s = [(start, start + 30) for start in np.arange(0, duration_s, 30)]
-            edges = (np.arange(_STEP_S, 30, _STEP_S) * rate_hz).astype(int)
-            shares = [
-                np.divide(levels(step), len(step))
-                for block in read_spans(path, blocks_s, rate_hz, channel=channel)
-                for step in np.split(block, edges)
-                if len(step)
-            ]
-            return {"shares": np.array(shares), "header": np.array([rate_hz, duration_s])}
+            blocks = read_spans(path, blocks_s, rate_hz, channel=channel)
+            shares = np.concatenate([_shares(block, rate_hz) for block in blocks])
+            return {"shares": shares, "header": np.array([rate_hz, duration_s])}
 
         key = (cache.digest(path), channel)
         found = cache.arrays("levels", key, measure)
@@ -155,13 +150,21 @@ class Table(File):
         }
 
 
+def _shares(block: np.ndarray, rate_hz: int) -> np.ndarray:
+    """``(step, 2)``: the silent and the clipped share."""
+    starts = np.arange(0, len(block), _STEP_S * rate_hz).astype(int)
+    if not (len(block) and any(levels(block))):
+        return np.zeros((len(starts), 2))
+    return np.array([np.divide(levels(step), len(step)) for step in np.split(block, starts[1:])])
+
+
 def _parsed(
     path: str, face: dict[str, Any] | None, key: tuple, cache: Cache
 ) -> tuple[Frames, dict[str, Any]]:
     def parse() -> Arrays:
         track = read_track(path) if face is None else read_face(path, **face)
         # OpenFace writes zeros for a lost frame, and then averages them into its neighbours.
-        frames, uneven = on_grid(track, margin=int(face is not None))
+        frames, uneven = on_grid(track, int(face is not None), path)
         about = {"channels": track.channels, "notes": track.notes, "uneven": uneven}
         about |= {"start_s": frames.start_s, "rate_hz": frames.rate_hz}
         values = frames.values.astype(track.values.dtype)

@@ -6,12 +6,15 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import binary_erosion
 
+from planum.core import limits
 from planum.io.tracks import Track
 from planum.studies.interviews import spans
 from planum.studies.interviews.bridges import bridge
 
 #: Fewer frames than this between two gaps do not part them.
 SHORTEST_RUN = 3
+#: A step of more frames than this is a gap.
+DROPPED = 1.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,7 @@ def take(values: np.ndarray, first: int, n_frames: int) -> np.ndarray:
     return np.pad(window, [(0, 0), (0, lacking)], "symmetric") if lacking else window
 
 
-def on_grid(track: Track, margin: int) -> tuple[Frames, bool]:
+def on_grid(track: Track, margin: int, path: str) -> tuple[Frames, bool]:
     """Place frames by their timestamps, and say whether that took interpolation.
 
     ``margin`` frames on each side of a lost one are lost too. A dropped frame leaves a gap.
@@ -62,17 +65,23 @@ def on_grid(track: Track, margin: int) -> tuple[Frames, bool]:
     valid = track.valid
     if margin:
         valid = binary_erosion(valid, iterations=margin, border_value=1)
-    steps = np.round(np.diff(times_s) * track.rate_hz).clip(1).astype(int)
-    slots = np.r_[0, steps.cumsum()]
-    rate_hz = slots[-1] / times_s[-1] if slots[-1] else track.rate_hz
-    uneven = bool(np.abs(times_s * rate_hz - slots).max() > 0.5 and valid.sum() > 1)
+    # Each run of frames starts at its own timestamp, so that rounding at gaps never adds up.
+    firsts = np.r_[0, np.flatnonzero(np.diff(times_s) * track.rate_hz > DROPPED) + 1]
+    counts = np.diff(firsts, append=len(times_s))
+    running_s = (times_s[firsts + counts - 1] - times_s[firsts]).sum()
+    rate_hz = (counts - 1).sum() / running_s if running_s else track.rate_hz
+    places = np.repeat(times_s[firsts] * rate_hz - firsts, counts) + np.arange(len(times_s))
+    uneven = bool(np.abs(times_s * rate_hz - places).max() > 0.75 and valid.sum() > 1)
+    slots = np.floor(places + 0.5001).astype(int)
+    n_frames = round(times_s[-1] * rate_hz) + 1 if uneven else slots.max() + 1
+    limits.TABLE_CELLS.check(n_frames * len(track.channels), f"{path}, with its gaps filled,")
     if uneven:
-        grid_s = np.arange(slots[-1] + 1) / rate_hz
-        before = (np.searchsorted(times_s, grid_s, "right") - 1).clip(0, len(steps) - 1)
-        known = valid[before] & valid[before + 1] & (np.diff(times_s)[before] * rate_hz < 1.75)
+        grid_s = np.arange(n_frames) / rate_hz
+        before = (np.searchsorted(times_s, grid_s, "right") - 1).clip(0, len(times_s) - 2)
+        known = valid[before] & valid[before + 1] & (np.diff(times_s)[before] * rate_hz <= DROPPED)
         values = CubicSpline(times_s[valid], track.values[:, valid], axis=1)(grid_s)
     else:
-        known, values = np.zeros(slots[-1] + 1, bool), np.zeros((len(track.values), slots[-1] + 1))
+        known, values = np.zeros(n_frames, bool), np.zeros((len(track.values), n_frames))
         known[slots[valid]], values[:, slots[valid]] = True, track.values[:, valid]
     for start, stop in spans.runs(known):
         known[start:stop] = stop - start >= SHORTEST_RUN

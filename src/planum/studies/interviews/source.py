@@ -110,7 +110,7 @@ class Interviews(Source):
             recordings.append(recording)
             problems.messages += messages
         source = replace(self, clocks=self._clocks(recordings))
-        recordings = [source._on_clocks(recording, problems) for recording in recordings]
+        recordings = [source._fast_enough(recording) for recording in recordings]
         items = [self._item(*pool) for pool in self._pools(recordings, manifest, problems)]
         problems.raise_any()
         return source._study(items, manifest)
@@ -149,19 +149,14 @@ class Interviews(Source):
                 clocks[column] = Clock.choose(column, rates_hz, uneven, self.equalise)
         return clocks
 
-    def _on_clocks(self, recording: Recording, problems: Problems) -> Recording:
+    def _fast_enough(self, recording: Recording) -> Recording:
         for column in filter(recording.has, self.clocks):
-            clock, table = self.clocks[column], recording.table(column)
-            rate = f"{table.rate_hz:.4g} frames a second"
-            alike = clock.keeps_time(table.rate_hz) and not table.uneven
-            if clock.too_slow(table.rate_hz):
-                reason = f"{rate} is too slow to compare, as {clock.slowest_hz:g} are needed"
-                recording = recording.without(column, reason)
-            elif not (alike or clock.equalised or self.equalise is False):
-                problems.add(
-                    f"{recording.place}: {table.path} has {'an uneven ' * table.uneven}{rate}, and "
-                    f"the model learned from {clock.rate_hz:g} alone, so it would score the "
-                    f"device. Train with data.equalise=true, or empty this row's {column} cell."
+            clock, rate_hz = self.clocks[column], recording.table(column).rate_hz
+            if clock.too_slow(rate_hz):
+                recording = recording.without(
+                    column,
+                    f"{rate_hz:.4g} frames a second is too slow to compare, as "
+                    f"{clock.slowest_hz:g} are needed",
                 )
         return recording
 
