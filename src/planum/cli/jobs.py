@@ -89,9 +89,10 @@ def predict(config: DictConfig) -> None:
     data: Any = OmegaConf.to_container(config.data, resolve=True)
     manifest = data.pop("manifest")
     if read_description(config.model).get("kind") == "inverter":
-        from planum.cli.invert import invert_manifest
+        from planum.evaluation.inverting import invert_manifest
 
-        score = partial(invert_manifest, config.model, manifest)
+        chosen = {key: data[key] for key in ("query", "columns")}
+        score = partial(invert_manifest, config.model, manifest, workspace=workspace, **chosen)
     else:
         overrides = {key: value for key, value in data.items() if value is not None}
         score = partial(

@@ -17,13 +17,13 @@ from torch import Tensor
 from planum.core.errors import PlanumError
 from planum.core.resources import shipped
 from planum.core.spec import Storable, fingerprint, from_spec, to_spec
+from planum.functional.geometry import TRACT_VARIABLES
 from planum.io.atomic import atomic, write_text
 from planum.io.published_weights import WHERE, read_published_weights
 from planum.nn.front_ends import BLOCK_FRAMES, FRAME_RATE_HZ, FrontEnd, HtkMfcc
 from planum.nn.tract_networks import PublishedNetwork
 
 FORMAT = 1
-TRACT_VARIABLES = ("LA", "LP", "TTCD", "TTCL", "TBCD", "TBCL")
 Waveform = Tensor | np.ndarray
 
 
@@ -92,22 +92,32 @@ class SpeechInverter(LightningModule):
 
     @classmethod
     def published(cls, weights: str | Path) -> "SpeechInverter":
-        """The network of Sivaraman et al. (2016), from its authors' pickle, in our channel order."""
+        """The network of Sivaraman et al., from its authors' pickle, in our channel order."""
         arrays = [torch.from_numpy(each) for each in read_published_weights(Path(weights))]
         theirs = ("LA", "LP", "TBCL", "TBCD", "TTCL", "TTCD")
         columns = [3 * theirs.index(name) for name in TRACT_VARIABLES]
         arrays[-2:] = [each[..., columns] for each in arrays[-2:]]
         state = {"scale": torch.ones(6, 1)}
-        for index, (weight, bias) in enumerate(zip(arrays[::2], arrays[1::2], strict=True)):
-            state[f"network.layers.{index}.weight"] = weight.T
-            state[f"network.layers.{index}.bias"] = bias
-        return cls._with(state, partial(HtkMfcc), partial(PublishedNetwork), TRACT_VARIABLES)
+        layers = ("layers.0", "layers.1", "layers.2", "head")
+        for layer, weight, bias in zip(layers, arrays[::2], arrays[1::2], strict=True):
+            state |= {f"network.{layer}.weight": weight.T, f"network.{layer}.bias": bias}
+        design = (partial(HtkMfcc), partial(PublishedNetwork), TRACT_VARIABLES)
+        return cls._with(state, *design, notes={"units": "standard deviations"})
 
     @classmethod
     def _with(cls, weights: Mapping[str, Tensor], *design: Any, **named: Any) -> "SpeechInverter":
-        inverter = cls(*design, **named)
+        with torch.random.fork_rng(devices=[]):  # Loading must not move the caller's random state.
+            inverter = cls(*design, **named)
         inverter.load_state_dict(weights)
         return inverter.eval()
+
+    def with_channels(self, channels: Sequence[str]) -> "SpeechInverter":
+        """A copy to fine-tune, with these outputs. One that this model lacks starts at zero."""
+        weights = self._weights()
+        picks = torch.tensor([[new == old for old in self.channels] for new in channels]).float()
+        for name in ("scale", "network.head.weight", "network.head.bias"):
+            weights[name] = picks @ weights[name]
+        return self._with(weights, **{**self.design, "channels": channels})
 
     def save(self, path: str | Path) -> None:
         """Write ``model.safetensors`` and ``model.json`` into the folder ``path``."""
@@ -127,7 +137,8 @@ class SpeechInverter(LightningModule):
     @property
     def fingerprint(self) -> str:
         """A hash of the design and the present weights."""
-        return fingerprint(self.design, {name: w.numpy() for name, w in self._weights().items()})
+        weights = {name: each.numpy() for name, each in self._weights().items()}
+        return fingerprint(self.design, self.front_end.origin, weights)
 
     def forward(self, features: Tensor) -> Tensor:
         """(batch, feature, frame) to (batch, channel, frame), with gradients."""
@@ -187,17 +198,17 @@ class InverterChoice(Storable):
     name
         A shipped model, or "published".
     path
-        The published network's weights file, or else a model folder to use in place of ``name``.
+        A model folder, or the published network's weights file, to use in place of ``name``.
     """
 
     name: str = "default"
     path: str | Path | None = None
 
     def load(self) -> SpeechInverter:
+        if self.path is not None:
+            path = Path(self.path).expanduser()
+            is_published = self.name == "published" or path.suffix == ".pkl"
+            return SpeechInverter.published(path) if is_published else SpeechInverter.load(path)
         if self.name == "published":
-            if self.path is None:
-                raise PlanumError(f"The published network needs inversion.path=FILE. {WHERE}")
-            return SpeechInverter.published(self.path)
-        if self.path is None:
-            return SpeechInverter.pretrained(self.name)
-        return SpeechInverter.load(self.path)
+            raise PlanumError(f"The published network needs inversion.path=FILE. {WHERE}")
+        return SpeechInverter.pretrained(self.name)

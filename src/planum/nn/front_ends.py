@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from planum.core.errors import PlanumError
 from planum.core.spec import Storable
 
 FRAME_RATE_HZ = 100
@@ -19,6 +20,8 @@ class FrontEnd(nn.Module, Storable):
 
     sample_rate: int
     n_features: int
+    #: Whatever shapes the features besides the settings, for cache keys.
+    origin: Sequence[object] = ()
 
     def normalise(self, recordings: Sequence[Tensor]) -> None:
         """Standardise each feature in place, over all the frames of one speaker."""
@@ -44,6 +47,8 @@ class LogMel(FrontEnd):
 
     def __init__(self, n_bands: int = 64) -> None:
         super().__init__()
+        if not 8 <= n_bands <= 96:
+            raise PlanumError(f"front_end.n_bands is {n_bands}. Use 8 to 96.")
         self.n_features = n_bands
         self.register_buffer("window", torch.hann_window(512), persistent=False)
         bands = mel_bands(257, self.sample_rate, n_bands, 50, 7600)

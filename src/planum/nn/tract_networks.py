@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, silu
 
+from planum.core import limits
+from planum.core.errors import PlanumError
 from planum.core.spec import Storable
 from planum.functional.smoothing import kalman_taps, low_pass, smooth
 
@@ -42,6 +44,13 @@ class TractNetwork(nn.Module, Storable):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
+        if width < 1 or stem_frames % 2 == 0 or min(stem_frames, *dilations, 1) < 1:
+            raise PlanumError(
+                "A network needs a positive width and dilations, and odd stem_frames."
+            )
+        n_weights = width * (stem_frames * n_features + 3 * width * len(dilations))
+        limits.INVERTER_WEIGHTS.check(n_weights, "The inverter's network")
+        limits.INVERTER_REACH.check(stem_frames + 2 * sum(dilations), "The network's reach")
         self.dilations, self.stem_frames = tuple(dilations), stem_frames
         self.stem = nn.Linear(stem_frames * n_features, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in dilations)
@@ -53,7 +62,7 @@ class TractNetwork(nn.Module, Storable):
         self.reach = stem_frames // 2 + 2 * sum(dilations) + 15
 
     def forward(self, features: Tensor) -> Tensor:
-        x = self.stem(self.dropout(_context(features.mT, self.stem_frames, 1, stride=2)))
+        x = self.stem(self.dropout(self.steps(features)))
         for dilation, norm, layer in zip(self.dilations, self.norms, self.layers, strict=True):
             x = x + self.dropout(silu(layer(_context(norm(x), 3, dilation))))
         with torch.autocast(x.device.type, enabled=False):
@@ -61,6 +70,16 @@ class TractNetwork(nn.Module, Storable):
             between = (steps + torch.cat([steps[:, 1:], steps[:, -1:]], dim=1)) / 2
             frames = torch.stack([steps, between], dim=2).flatten(1, 2)
             return smooth(frames[:, : features.shape[-1]].mT, self.taps)
+
+    @torch.no_grad()
+    def set_linear(self, weights: Tensor, bias: Tensor) -> None:
+        """Become one linear map. It needs no dilations, and a width of one unit per channel."""
+        self.stem.load_state_dict({"weight": weights, "bias": bias})
+        self.head.load_state_dict({"weight": torch.eye(len(bias)), "bias": torch.zeros_like(bias)})
+
+    def steps(self, features: Tensor) -> Tensor:
+        """(batch, step, input): what the first layer sees at every other frame."""
+        return _context(features.mT, self.stem_frames, 1, stride=2)
 
 
 class PublishedNetwork(nn.Module, Storable):
@@ -71,17 +90,17 @@ class PublishedNetwork(nn.Module, Storable):
 
     def __init__(self, n_features: int, n_channels: int) -> None:
         super().__init__()
-        sizes = (17 * n_features, 512, 512, 512, n_channels)
+        sizes = (17 * n_features, 512, 512, 512)
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
+        self.head = nn.Linear(512, n_channels)
         self.register_buffer("taps", kalman_taps(0.1, 300, 0.25, 20), persistent=False)
 
     def forward(self, features: Tensor) -> Tensor:
         lags = pad(features, (16, 16), mode="replicate").unfold(-1, 33, 1)[..., ::2]
         x = lags.transpose(1, 2).flatten(2)
-        *hidden, last = self.layers
-        for layer in hidden:
+        for layer in self.layers:
             x = layer(x).tanh_()
-        return smooth(4 * last(x).mT, self.taps)
+        return smooth(4 * self.head(x).mT, self.taps)
 
 
 def _context(x: Tensor, size: int, dilation: int, stride: int = 1) -> Tensor:

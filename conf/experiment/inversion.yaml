@@ -1,0 +1,34 @@
+# @package _global_
+# Train an inverter on measured articulation, and score it on speakers that it never heard.
+defaults:
+  - /front_end: log_mel
+  - override /job: inversion
+  - override /data: articulation
+
+fine_tune: false # true: start from the model that `inversion` names
+text_folds: null # also hold out texts, in this many groups
+first_fold_only: false # true: fit once, and keep that model
+
+network:
+  _target_: planum.nn.tract_networks.TractNetwork
+  _partial_: true
+  width: 128
+  dilations: [1, 2, 4, 1, 2, 4, 1]
+  stem_frames: 3
+  dropout: 0.1
+
+augmentation:
+  _target_: planum.training.inversion.examples.Augmentation
+  copies: 4
+  stretch: 0.15
+  room: 0.3
+  noise: 0.4
+  narrow_band: 0.1
+
+schedule:
+  _target_: planum.training.inversion.fitting.Schedule
+  epochs: 20
+  batch_size: 16
+  stretch_s: 2.0
+  learning_rate: 0.003
+  weight_decay: 0.05

@@ -1,0 +1,4 @@
+# Needs no download, and is the fastest.
+_target_: planum.nn.front_ends.LogMel
+_partial_: true
+n_bands: 64

@@ -1,0 +1,16 @@
+_target_: planum.evaluation.inversion.InversionExperiment
+name: ${name}
+seed: ${seed}
+data: ${data}
+inverter: ${inversion}
+fine_tune: ${fine_tune}
+front_end: ${front_end}
+network: ${network}
+augmentation: ${augmentation}
+schedule: ${schedule}
+protocol: ${protocol}
+text_folds: ${text_folds}
+first_fold_only: ${first_fold_only}
+trainers: ${trainer}
+workers: ${workers}
+cache_dir: ${cache_dir}

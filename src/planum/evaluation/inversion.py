@@ -1,0 +1,253 @@
+"""Training an inverter, and scoring it on speakers that it never heard."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pytorch_lightning.loggers import TensorBoardLogger
+
+from planum import __version__
+from planum.core.errors import PlanumError
+from planum.core.spec import fingerprint, to_spec
+from planum.core.study import Study
+from planum.core.workers import Workers
+from planum.encoders.inverter import InverterChoice, SpeechInverter
+from planum.encoders.trainers import Trainers
+from planum.evaluation.inversion_scores import system_metrics, track_scores
+from planum.evaluation.protocols import Protocol
+from planum.evaluation.runs import check_free, claim
+from planum.io.atomic import write_text
+from planum.io.ema.sweeps import read_sound
+from planum.io.tables import write_table
+from planum.io.workspace import Workspace
+from planum.nn.front_ends import LogMel
+from planum.nn.tract_networks import TractNetwork
+from planum.report.tracks import Comparison, write_inversion_report
+from planum.studies.articulation import RATE_HZ, Corpus, ParallelSpeech
+from planum.training.inversion.examples import (
+    Augmentation,
+    Examples,
+    cached_features,
+    recorded_features,
+)
+from planum.training.inversion.fitting import Schedule, fit
+from planum.training.inversion.ridge import ridge_inverter
+from planum.training.inversion.teaching import taught
+
+log = logging.getLogger(__name__)
+
+MAIN = "inversion"
+Split = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class InversionResult:
+    """``metrics.json``, ``predictions.csv``, and the model that the run kept."""
+
+    metrics: dict[str, Any]
+    predictions: pd.DataFrame
+    inverter: SpeechInverter
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class InversionExperiment:
+    """Fits an inverter to measured articulation, or to a teacher's tracks.
+
+    Parameters
+    ----------
+    inverter
+        An existing model. It is the teacher where ``data`` is not measured, and else a baseline.
+    fine_tune
+        Start from ``inverter``, in place of a new ``front_end`` and ``network``.
+    text_folds
+        Also hold out texts, in this many groups. Each fold of speakers is fitted once per group.
+    first_fold_only
+        Fit once, score the first fold's speakers, and keep that model.
+    """
+
+    data: ParallelSpeech = field(default_factory=ParallelSpeech)
+    inverter: InverterChoice = field(default_factory=InverterChoice)
+    fine_tune: bool = False
+    front_end: partial = field(default_factory=lambda: partial(LogMel))
+    network: partial = field(default_factory=lambda: partial(TractNetwork))
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    schedule: Schedule = field(default_factory=Schedule)
+    protocol: Protocol = field(default_factory=Protocol)
+    text_folds: int | None = None
+    first_fold_only: bool = False
+    name: str = "inversion"
+    seed: int = 0
+    trainers: Trainers = field(default_factory=Trainers)
+    workers: Workers = field(default_factory=Workers)
+    cache_dir: str | Path | None = None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that shapes the result, in JSON types."""
+        names = [f.name for f in fields(self) if f.name not in ("workers", "cache_dir")]
+        return to_spec({name: getattr(self, name) for name in names}, {})
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace.at(self.cache_dir, self.workers, self.trainers.accelerator)
+
+    def check(self) -> list[str]:
+        """Read every file, and train nothing. Returns sentences, or raises all the problems."""
+        self.inverter.load()
+        corpus = self.data.load(self.workspace)
+        left_out = corpus.qc[corpus.qc["status"] != "used"]
+        reasons = [f"{row.id} is left out: {row.reason}" for row in left_out.itertuples()]
+        return [*reasons, self._outline(corpus, self.splits(corpus.table))]
+
+    def run(self, output_dir: str | Path | None = None) -> InversionResult:
+        """Cross-validate. With ``output_dir``, write every output there, resuming if need be."""
+        if output_dir is None:
+            with TemporaryDirectory() as folder:
+                return self.run(folder)
+        check_free(output_dir, settings=self.settings)
+        given, corpus = self.inverter.load(), self.data.load(self.workspace)
+        splits = self.splits(corpus.table)
+        log.info(self._outline(corpus, splits))
+        if not self.data.measured:
+            corpus = taught(corpus, given, self.workspace)
+        rows = corpus.table[["id", "subject", "text", "digest"]].to_numpy().tolist()
+        data = fingerprint(rows, corpus.targets, given.fingerprint)
+        with claim(output_dir, settings=self.settings, data=data, version=__version__) as claimed:
+            return self._evaluate(corpus, splits, given, claimed)
+
+    def splits(self, table: pd.DataFrame) -> list[Split]:
+        """The rows to train on, and the rows to score, in each fold."""
+        if table["subject"].nunique() < 2:
+            raise PlanumError(
+                f"Every usable utterance is {table['subject'].iloc[0]}'s, and speakers are held "
+                "out. Pool another corpus with data.more=[PATH]."
+            )
+
+        def deal(protocol: Protocol, column: str) -> list[Split]:
+            study = Study(table=table.assign(subject=table[column], observer="", label=0.0))
+            return [(fold.train, fold.test) for fold in protocol.folds(study, self.seed)]
+
+        splits = deal(self.protocol, "subject")
+        if any(set(table["subject"][a]) & set(table["subject"][b]) for a, b in splits):
+            raise PlanumError("This protocol holds no speaker out. Use protocol=auto.")
+        if self.text_folds is not None:
+            if (table["text"] == "").any() or not 2 <= self.text_folds <= table["text"].nunique():
+                raise PlanumError(
+                    f"text_folds is {self.text_folds}. It needs a text in every row of the "
+                    "manifest's text column, and from 2 folds to as many as there are texts."
+                )
+            splits = [
+                (np.intersect1d(train, other_texts), np.intersect1d(test, texts))
+                for train, test in splits
+                for other_texts, texts in deal(Protocol(n_folds=self.text_folds), "text")
+            ]
+            splits = [(train, test) for train, test in splits if len(test)]
+            if not all(len(train) for train, _ in splits):
+                raise PlanumError("With its texts held out, a fold has nothing to train on.")
+        return splits[:1] if self.first_fold_only else splits
+
+    def _outline(self, corpus: Corpus, splits: Sequence[Split]) -> str:
+        return (
+            f"{len(corpus.table):,} {'simulated ' * corpus.simulated}utterances of "
+            f"{corpus.table['subject'].nunique()} speakers. "
+            f"Networks to fit: {len(splits) + (not self.first_fold_only)}."
+        )
+
+    def _evaluate(
+        self, corpus: Corpus, splits: Sequence[Split], given: SpeechInverter, folder: Path
+    ) -> InversionResult:
+        listener = self._untrained(corpus, given).to(self.workspace.device)
+        files = cached_features(corpus, listener, self.augmentation, self.seed, self.workspace)
+        rows, shown = [], []
+        for fold, (train, test) in enumerate(splits):
+            model = self._fitted(f"fold{fold}", corpus, train, files, given, folder)
+            pairs = ((recorded_features(files[row]), corpus.targets[row]) for row in train)
+            ridge = ridge_inverter(model.design["front_end"], corpus.channels, pairs)
+            as_given = given.with_channels(corpus.channels)
+            as_given.scale.copy_(model.scale)  # Its errors are then in this corpus's units.
+            for row in test:
+                features, cells = recorded_features(files[row]), corpus.table.loc[row]
+                tracks = {MAIN: model.tracks(features), "ridge": ridge.tracks(features)}
+                if self.data.measured:
+                    tracks["untuned"] = as_given.invert(
+                        read_sound(cells["audio"], RATE_HZ), RATE_HZ
+                    )
+                for system, each in tracks.items():
+                    scores = track_scores(each.numpy(), corpus.targets[row], corpus.channels)
+                    place = {"fold": fold, "subject": cells["subject"], "id": cells["id"]}
+                    rows.append({"system": system, **place, **scores})
+                if row == test[0]:
+                    shown.append(Comparison(cells["id"], corpus.targets[row], tracks[MAIN].numpy()))
+        if not self.first_fold_only:
+            model = self._fitted("all", corpus, corpus.table.index.to_numpy(), files, given, folder)
+
+        predictions = pd.DataFrame(rows)
+        metrics = self._metrics(corpus, predictions)
+        marks = {"simulated": True} if corpus.simulated else {}
+        write_table(predictions.assign(**marks), folder / "predictions.csv")
+        write_table(corpus.qc.assign(**marks), folder / "qc.csv")
+        model.notes = {"units": corpus.units, "simulated": corpus.simulated}
+        model.save(folder / "model")
+        write_inversion_report(folder, metrics, self.settings, corpus.qc, shown)
+        write_text(folder / "metrics.json", json.dumps(metrics, indent=1))
+        return InversionResult(metrics, predictions, model)
+
+    def _untrained(self, corpus: Corpus, given: SpeechInverter) -> SpeechInverter:
+        if self.fine_tune:
+            return given.with_channels(corpus.channels)
+        torch.manual_seed(self.seed)
+        return SpeechInverter(self.front_end, self.network, corpus.channels)
+
+    def _fitted(
+        self,
+        name: str,
+        corpus: Corpus,
+        rows: np.ndarray,
+        files: Sequence[Path],
+        given: SpeechInverter,
+        folder: Path,
+    ) -> SpeechInverter:
+        """A model that saw only ``rows``: the one from before an interruption, if it was done."""
+        progress = folder / "folds" / name
+        if not (progress / "model.json").exists():
+            log.info("Fitting %s on %d utterances.", name, len(rows))
+            model, targets = self._untrained(corpus, given), [corpus.targets[row] for row in rows]
+            scale = (
+                pd.DataFrame(np.hstack(targets).T).std().fillna(1).clip(1e-6).to_numpy()[:, None]
+            )
+            model.scale.copy_(torch.tensor(scale))
+            examples = Examples([files[row] for row in rows], [each / scale for each in targets])
+            logger = TensorBoardLogger(folder / "tensorboard", "", name, default_hp_metric=False)
+            trainers = replace(self.trainers, logger=logger)
+            fit(model, examples, self.schedule, trainers, self.seed, progress / "last.ckpt")
+            model.save(progress)
+        return SpeechInverter.load(progress)
+
+    def _metrics(self, corpus: Corpus, predictions: pd.DataFrame) -> dict[str, Any]:
+        systems = {
+            system: system_metrics(rows, corpus.channels)
+            for system, rows in predictions.groupby("system", sort=False)
+        }
+        held_out = "speakers and texts" if self.text_folds else "speakers"
+        against = "measured articulation" if self.data.measured else "the teacher's tracks"
+        summary = (
+            f"r and RMSE are means over utterances and the six tract variables, against {against}, "
+            f"with {held_out} held out. RMSE is in {corpus.units}."
+        )
+        return {
+            "format": 1,
+            "experiment": self.name,
+            "simulated": corpus.simulated,
+            "main": MAIN,
+            "metric": "r",
+            "summary": [summary],
+            "systems": systems,
+        }

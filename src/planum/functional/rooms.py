@@ -1,0 +1,37 @@
+"""What rooms, noise and telephones do to speech at 16 kHz."""
+
+import numpy as np
+from scipy import fft, signal
+
+RATE_HZ = 16_000
+
+
+def reverberate(
+    speech: np.ndarray, rng: np.random.Generator, decay_s: float, direct_db: float
+) -> np.ndarray:
+    """Add a tail that falls 60 dB in ``decay_s``, under a direct sound ``direct_db`` stronger."""
+    times_s = np.arange(round(decay_s * RATE_HZ)) / RATE_HZ
+    response = rng.standard_normal(len(times_s)) * 10 ** (-3 * times_s / decay_s)
+    response[0] = np.linalg.norm(response) * 10 ** (direct_db / 20)
+    response /= np.linalg.norm(response)
+    return signal.oaconvolve(speech, response.astype(np.float32))[: len(speech)]
+
+
+def coloured_noise(n_samples: int, rng: np.random.Generator, slope: float) -> np.ndarray:
+    """Noise whose power falls as frequency to the power of ``slope``: 0 is white, and 1 pink."""
+    size = min(2**16, 2 ** n_samples.bit_length())  # Longer noise repeats.
+    gains = np.maximum(fft.rfftfreq(size, 1 / RATE_HZ), 80) ** (-slope / 2)
+    spectrum = rng.standard_normal(2 * len(gains)).view(complex) * gains
+    return np.resize(fft.irfft(spectrum).astype(np.float32), n_samples)
+
+
+def mix(speech: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:
+    """Add ``noise`` at ``snr_db`` under the speech's mean power."""
+    gain = np.linalg.norm(speech) / (np.linalg.norm(noise) + 1e-12) * 10 ** (-snr_db / 20)
+    return speech + np.float32(gain) * noise
+
+
+def band_limit(speech: np.ndarray, low_hz: float, high_hz: float) -> np.ndarray:
+    """Keep one band. A telephone's is 300 to 3,400 Hz."""
+    taps = signal.firwin(255, [low_hz, high_hz], pass_zero=False, window=("kaiser", 8), fs=RATE_HZ)
+    return signal.oaconvolve(speech, taps.astype(np.float32), "same")

@@ -1,0 +1,1 @@
+"""Measured articulation: each corpus's own files, brought to millimetres on common axes."""

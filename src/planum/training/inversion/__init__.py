@@ -1,0 +1,1 @@
+"""Fitting an inverter: its targets, its examples and its training loop."""
