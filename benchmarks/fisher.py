@@ -89,6 +89,7 @@ def main() -> None:
                     "peers_s": peer_s,
                     "ratio": peer_s / ours_s,
                     "median gap": f"{np.median(gaps):.1e}",
+                    "gaps over 2%": (gaps > 0.02).sum(),
                     "largest gap": f"{gaps.max():.1e}",
                 }
             )

@@ -150,12 +150,18 @@ def test_long_speech_is_cut_into_equal_chunks_that_lose_no_frame(models, family,
     assert max(lengths) - min(lengths) <= 2
 
 
-def test_the_view_is_each_layers_mean_and_bfloat16_stays_close(models, study, workspace):
-    view = SpeechEncoderView(model=models / "wav2vec2", precision="float32")
+def test_the_view_is_each_layers_mean(models, study, workspace):
+    view = SpeechEncoderView(model=models / "wav2vec2")
     expected = hidden_states(view.model, tone(120)).mean(1)
     np.testing.assert_allclose(arrays(view, study, workspace)[0], expected, atol=1e-5)
-    quick = arrays(replace(view, precision="auto"), study, workspace)[0]
-    np.testing.assert_allclose(quick, expected, atol=0.05)
+
+
+def test_whisper_in_bfloat16_stays_close_to_float32(models, study, workspace):
+    quick, exact = (
+        arrays(SpeechEncoderView(model=models / "whisper", precision=precision), study, workspace)
+        for precision in ("auto", "float32")
+    )
+    np.testing.assert_allclose(quick, exact, atol=0.01)
 
 
 def test_the_measure_travels_to_a_cluster_job(models):
@@ -175,7 +181,7 @@ def test_offline_a_real_study_stops_and_a_simulated_one_goes_on(offline, study, 
     with pytest.raises(PlanumError, match=r"whisper-small .* could not be downloaded"):
         SpeechEncoderView().branches("x", study, workspace)
     assert SpeechEncoderView().branches("x", replace(study, simulated=True), workspace) == {}
-    assert "goes on without x" in caplog.text
+    assert "goes on without its speech encoder" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -49,13 +49,13 @@ def read_iemocap(folder: Path, problems: Problems) -> pd.DataFrame:
         except OSError as error:
             problems.add(f"{file} cannot be read: {error.strerror}.")
             continue
-        # The other lines are the heading, and single annotators' ratings.
+        # The other lines are the heading, and single annotators' ratings and remarks.
         summaries = [
             (number, line.strip())
             for number, line in enumerate(lines, 1)
-            if line.strip() and not line.lstrip().startswith(("%", "C-", "A-"))
+            if re.match(r"\s*\[|(?![CA]-).*Ses\d\d[FM]_", line)
         ]
-        if not any(line.startswith("[") for _, line in summaries):
+        if not summaries:
             problems.add(f"{file} lists no utterance. Restore it from the release.")
             continue
         for number, line in summaries:

@@ -24,7 +24,7 @@ _LONG_S = 180
 
 class _Sound(NamedTuple):
     duration_s: float
-    rate_hz: int
+    rate_hz: float
     silent_share: float
     clipped_share: float
 
@@ -115,11 +115,12 @@ class Utterances(Source):
     def _qc(self, manifest: Manifest, workspace: Workspace, problems: Problems) -> pd.DataFrame:
         rows = manifest.table
         files = list(zip(rows["audio"], rows.get("channel", [""] * len(rows)), strict=True))
-        sounds = workspace.workers.map(_listen, files, "Checking the audio")
-        for row, sound in zip(rows.index, sounds, strict=True):
+        heard = workspace.workers.map(_listen, files, "Checking the audio")
+        for row, sound in zip(rows.index, heard, strict=True):
             if isinstance(sound, PlanumError):
                 problems.add(f"{manifest.place(row)}: {sound}")
         problems.raise_any()
+        sounds = [sound for sound in heard if not isinstance(sound, PlanumError)]
         reasons = pd.Series([self._fault(sound) for sound in sounds], rows.index, dtype=str)
         used = reasons == ""
         measured = pd.DataFrame([sound or _Sound(*[np.nan] * 4) for sound in sounds], rows.index)

@@ -1,6 +1,5 @@
 """openSMILE's functionals, the audio baseline of Wu et al. (2017)."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -13,8 +12,8 @@ from planum.core.study import Study
 from planum.encoders.base import Flatten
 from planum.functional.pitch import RATE_HZ
 from planum.io.workspace import Workspace
-from planum.views.base import Branch, View
-from planum.views.utterance import has_audio, measure_audio
+from planum.views.base import Branch
+from planum.views.utterance import UtteranceView, measure_audio
 
 FEATURE_SETS = ("emobase", "eGeMAPSv02", "GeMAPSv01b", "ComParE_2016")
 
@@ -22,7 +21,7 @@ _SHORTEST = RATE_HZ // 10  # openSMILE gives NaN for less.
 
 
 @dataclass(frozen=True, kw_only=True)
-class OpenSmileView(View):
+class OpenSmileView(UtteranceView):
     """One of openSMILE's standard sets. It is licensed for research only, so it is an extra."""
 
     feature_set: str = "emobase"
@@ -34,21 +33,13 @@ class OpenSmileView(View):
                 f"{', '.join(FEATURE_SETS)}."
             )
 
-    def branches(
-        self,
-        name: str,
-        study: Study,
-        workspace: Workspace,
-        trained: Mapping[str, Layout] | None = None,
-    ) -> dict[str, Branch]:
-        if not has_audio(study) or (trained is not None and name not in trained):
-            return {}
+    def branch(self, study: Study, workspace: Workspace, trained: Layout | None) -> Branch:
         names = tuple(_smile(self.feature_set).feature_names)
         key = (self.feature_set, require("opensmile", "opensmile").__version__)
         measure = partial(_functionals, self.feature_set)
         items = measure_audio(study, workspace, "opensmile", key, measure)
         layout = Layout(shape=(len(names),), channels=names)
-        return {name: Branch(Inputs(items, layout), [partial(Flatten)], shared=True)}
+        return Branch(Inputs(items, layout), [partial(Flatten)])
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -18,8 +17,8 @@ from planum.core.study import Study
 from planum.encoders.base import Flatten
 from planum.io.workspace import Workspace
 from planum.nn.speech_encoder import ModelUnavailable, SpeechEncoder, find_model, model_files
-from planum.views.base import Branch, View
-from planum.views.utterance import has_audio, measure_audio
+from planum.views.base import Branch
+from planum.views.utterance import UtteranceView, measure_audio
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ class LayerLayout(Layout):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpeechEncoderView(View):
+class SpeechEncoderView(UtteranceView):
     """Each layer's output, averaged over the utterance.
 
     Parameters
@@ -42,8 +41,8 @@ class SpeechEncoderView(View):
     model
         A name on the Hugging Face hub, or a folder: Whisper, wav2vec 2.0, HuBERT or WavLM.
     precision
-        "auto" multiplies in bfloat16 where the processor has instructions for it, and else in
-        float32. "float32" gives the same features on any machine.
+        "auto" runs Whisper in bfloat16 where the processor has instructions for it, and all else
+        in float32. "float32" gives the same features on any machine.
     """
 
     model: str | Path = "openai/whisper-small"
@@ -54,25 +53,20 @@ class SpeechEncoderView(View):
             raise PlanumError(
                 f"The speech encoder's precision is {self.precision}. Use auto or float32."
             )
+        if (folder := Path(str(self.model)).expanduser()).is_dir():
+            # A stored model must find it again from another working folder.
+            object.__setattr__(self, "model", folder.absolute())
 
-    def branches(
-        self,
-        name: str,
-        study: Study,
-        workspace: Workspace,
-        trained: Mapping[str, Layout] | None = None,
-    ) -> dict[str, Branch]:
-        if not has_audio(study) or (trained is not None and name not in trained):
-            return {}
+    def branch(self, study: Study, workspace: Workspace, trained: Layout | None) -> Branch | None:
         try:
-            folder = find_model(self.model)
+            folder = find_model(str(self.model))
         except ModelUnavailable as error:
             if trained is not None or not study.simulated:
                 raise
-            log.warning("The simulated study goes on without %s. %s", name, error)
-            return {}
+            log.warning("The simulated study goes on without its speech encoder. %s", error)
+            return None
         weights = fingerprint([workspace.cache.digest(file) for file in model_files(folder)])
-        if trained is not None and getattr(trained[name], "weights", None) != weights:
+        if trained is not None and getattr(trained, "weights", None) != weights:
             raise PlanumError(
                 f"The speech encoder in {folder} is not the one that this model was trained on. "
                 "Put the earlier files back, or train again."
@@ -83,7 +77,7 @@ class SpeechEncoderView(View):
         first = next(item for item in items if item)
         with np.load(first.path) as entry:
             layout = LayerLayout(shape=entry[first.member].shape, weights=weights)
-        return {name: Branch(Inputs(items, layout), [partial(Flatten)], shared=True)}
+        return Branch(Inputs(items, layout), [partial(Flatten)])
 
 
 def _has_bfloat16(device: str) -> bool:
@@ -104,7 +98,9 @@ class _LayerMeans:
         with _LOADING:
             if self.encoder is None:
                 self.encoder = SpeechEncoder(self.folder).to(self.device)
-        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
+        # It moves Whisper's means by under 1%, but wav2vec 2.0's by 4%.
+        quick = self.bfloat16 and self.encoder.is_whisper
+        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=quick):
             sums = [(chunk.sum(1), chunk.shape[1]) for chunk in self.encoder.chunks(waveform)]
         totals, n_frames = zip(*sums, strict=True)
-        return (sum(totals) / sum(n_frames)).numpy(force=True)
+        return (torch.stack(totals).sum(0) / sum(n_frames)).numpy(force=True)

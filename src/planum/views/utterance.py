@@ -1,22 +1,43 @@
 """What the views of a whole sound file share."""
 
-from collections.abc import Callable, Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from planum.core.inputs import Stored
+from planum.core.inputs import Layout, Stored
 from planum.core.study import Study
 from planum.functional.pitch import RATE_HZ
 from planum.io.audio import read_audio
 from planum.io.cache import Cache
 from planum.io.workspace import Workspace
+from planum.views.base import Branch, View
 
 
-def has_audio(study: Study) -> bool:
-    return any(path for path, _ in _sounds(study))
+@dataclass(frozen=True, kw_only=True)
+class UtteranceView(View):
+    """A view of the file in each row's ``audio``. Listeners' rows may share one."""
+
+    def branches(
+        self,
+        name: str,
+        study: Study,
+        workspace: Workspace,
+        trained: Mapping[str, Layout] | None = None,
+    ) -> dict[str, Branch]:
+        has_audio = any(path for path, _ in _sounds(study))
+        if not has_audio or (trained is not None and name not in trained):
+            return {}
+        branch = self.branch(study, workspace, trained[name] if trained else None)
+        return {name: replace(branch, shared=True)} if branch else {}
+
+    @abstractmethod
+    def branch(self, study: Study, workspace: Workspace, trained: Layout | None) -> Branch | None:
+        """The view's one system, for a study that has audio."""
 
 
 def measure_audio(
