@@ -75,7 +75,7 @@ class SpectrumLearner(TrackNetwork):
         matrices = torch.cat([self.matrices(batch) for batch in examples.split(16)])
         by_channel = matrices.view(len(matrices), len(self.layout.channels), -1)
         ratios = evidence(by_channel, targets, weights, n_groups)
-        return (ratios - ratios.mean()) / ratios.std(correction=0).clamp_min(1e-3)
+        return nn.functional.layer_norm(ratios, ratios.shape[1:]).amax(0)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -55,7 +55,8 @@ class PairNetwork(TrackNetwork):
     def initialise(self, examples: Tensor, targets: Tensor, weights: Tensor, n_groups: int) -> None:
         strength = examples.square().mean(-1)
         support = [evidence(values, targets, weights, n_groups) for values in (examples, strength)]
-        self.logits.copy_(torch.logaddexp(*support))
+        # Every two classes get an equal share, or the easiest contrast would take it all.
+        self.logits.copy_(torch.logaddexp(*support).log_softmax(1).logsumexp(0))
 
     def hidden(self, examples: Tensor) -> Tensor:
         gates = (self.logits.softmax(0) / len(self.lags) + 1e-12).sqrt()

@@ -88,7 +88,7 @@ class TrackNetwork(Network):
 def pair_credit(
     credit: Tensor, first: Tensor, second: Tensor, lags: Tensor
 ) -> dict[str, np.ndarray]:
-    """Gather the credit of correlations, of ``first[t]`` with ``second[t + lag]``, for `explain`."""
+    """Gather the credit of ``first[t]`` correlating with ``second[t + lag]``, for `explain`."""
     n_channels, ahead = int(second.max()) + 1, lags >= 0
     pairs = credit.new_zeros(n_channels, n_channels, int(lags.max()) + 1)
     places = first.where(ahead, second), second.where(ahead, first), lags.abs()

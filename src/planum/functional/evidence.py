@@ -1,12 +1,14 @@
 """How strongly the labels favour each of many candidate features."""
 
+import math
+from itertools import combinations
+
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 
 def evidence(values: Tensor, targets: Tensor, weights: Tensor, n_independent: int) -> Tensor:
-    """For each unit, the log-likelihood ratio that one of its features follows the targets.
+    """The log-likelihood ratio that one of a unit's features follows the targets.
 
     Parameters
     ----------
@@ -16,17 +18,26 @@ def evidence(values: Tensor, targets: Tensor, weights: Tensor, n_independent: in
         Class indices, or floats.
     n_independent
         How many independent observations the rows amount to, such as their number of subjects.
+
+    Returns
+    -------
+    Tensor
+        ``(contrast, unit)``, with a contrast for every two classes, or one for floats.
     """
-    weights = (weights / weights.sum())[:, None]
-    x = values.flatten(1)
-    x = x - (weights * x).sum(0)
-    if targets.is_floating_point():
-        design = targets[:, None] - weights.T @ targets
-    else:
-        design = one_hot(targets.long()).to(x)
-    # The design's columns are orthogonal, so what each explains adds up.
-    sizes = (weights * design.square()).sum(0).clamp_min(1e-12)
-    explained = (((weights * design).T @ x).square() / sizes[:, None]).sum(0)
-    share = explained / ((weights * x.square()).sum(0) + 1e-10)
-    ratios = (-n_independent / 2 * torch.log1p(-share.clamp_max(0.99))).view(values.shape[1], -1)
-    return ratios.logsumexp(1) - torch.tensor(ratios.shape[1]).log()
+    contrasts = [weights]
+    if not targets.is_floating_point():
+        pairs = combinations(targets.unique().tolist(), 2)
+        contrasts = [weights * ((targets == a) | (targets == b)) for a, b in pairs]
+    ratios = []
+    for contrast in contrasts:
+        share = _explained_share(values.flatten(1), targets.to(values), contrast / contrast.sum())
+        count = n_independent * contrast.sum() / weights.sum()
+        each = (-count / 2 * torch.log1p(-share.clamp_max(0.99))).view(values.shape[1], -1)
+        ratios.append(each.logsumexp(1) - math.log(each.shape[1]))
+    return torch.stack(ratios)
+
+
+def _explained_share(x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
+    """The squared correlation of each column of ``x`` with ``y``."""
+    x, y = x - weights @ x, y - weights @ y
+    return ((weights * y) @ x).square() / ((weights @ x.square()) * (weights @ y.square()) + 1e-10)
