@@ -34,7 +34,7 @@ OWN_BANDS = TrackFeatures(encoders=[partial(Bands, bands=[(0.1, 0.2)], log=True)
     [
         ({"data": Interviews(window_s=2)}, "windows of 2 s"),
         ({"data": Interviews(whole_turns=True)}, "turns longer than 5 s"),
-        ({"head": Logistic(C=3.0)}, "logistic regression (C 3.0)"),
+        ({"head": Logistic(C=3.0)}, "logistic regression (C = 3.0)"),
         ({"leaky_scaling": True}, "held-out ones included"),
         ({"regress_out": ["age"]}, "age was regressed out"),
         ({"fusion": SecondHead(out_of_fold=False)}, "fitted to training scores"),

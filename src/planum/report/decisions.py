@@ -37,11 +37,19 @@ def decisions_section(result: Result) -> Section:
             partial(_roc_figure, result),
         ),
     ]
+    header = ["True \\ predicted", *classes]
+    rest: list[list[str]] = []
+    tints: list[list[float]] = []
     for name, matrix in counts.items():
         rows = [[label, *map(str, row)] for label, row in zip(classes, matrix, strict=True)]
-        header, shades = ["True \\ predicted", *classes], _shares(matrix).tolist()
-        folded = name not in shown
-        blocks.append(Table(f"Confusions of {name}", header, rows, shades=shades, folded=folded))
+        shades = _shares(matrix).tolist()
+        if name in shown:
+            blocks.append(Table(f"Confusions of {name}", header, rows, shades=shades))
+        else:
+            rest += [[name * (index == 0), *row] for index, row in enumerate(rows)]
+            tints += shades
+    title = "Confusions of the other systems"
+    blocks.append(Table(title, ["System", *header], rest, n_labels=2, shades=tints, folded=True))
     return Section("Errors", blocks)
 
 

@@ -12,7 +12,9 @@ def exclusions_section(qc: pd.DataFrame) -> Section:
     if qc.empty:
         return Section("Exclusions", [])
     counts = listing([f"{n:,} {status}" for status, n in qc["status"].value_counts().items()])
-    blocks: list[Block] = [f"Of {count(len(qc), 'recording')}: {counts}. qc.csv lists each one."]
+    if (qc["status"] == "used").all():
+        counts = "all used"
+    blocks: list[Block] = [f"{count(len(qc), 'recording')}: {counts}. qc.csv lists each one."]
     for status in ("left out", "partly used"):
         chosen = qc.loc[qc["status"] == status, ["id", "subject", "reason"]]
         rows = chosen.head(_MOST_ROWS).fillna("").astype(str).to_numpy().tolist()

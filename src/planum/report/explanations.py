@@ -14,7 +14,7 @@ from planum.io.atomic import atomic
 from planum.report.drawing import COLOURS, key, named_rows, panels, room_in, short
 from planum.report.outcome import featured
 from planum.report.page import Block, Plot, Section, Table, slug
-from planum.report.wording import anatomical, listing
+from planum.report.wording import METRICS, anatomical, listing, number
 
 _MOST_CHANNELS = 25
 _MOST_PAIRS = 5
@@ -34,7 +34,8 @@ def explanations_section(result: Result) -> Section:
         if kinds := [kind for kind in _PER_CHANNEL if kind in arrays]:
             channels = channel_table(layout.channels, {kind: arrays[kind] for kind in kinds})
             tables.setdefault("channels", []).append(channels.assign(system=system))
-            caption = f"{system} leans most on {listing(list(channels['name'][:3]))}."
+            top_three = listing(list(channels["name"][:3]))
+            caption = f"{_scored(result, system)} leans most on {top_three}."
             draw = partial(_channels_figure, channels, system)
             blocks.append(Plot(f"channels/{system}", caption, draw))
         if "pairs" in arrays and isinstance(layout, TrackLayout):
@@ -133,11 +134,17 @@ def _saliency_plots(result: Result) -> list[Plot]:
     return [
         Plot(
             f"saliency/{system}",
-            f"The voxels that {system} leans on, from figures/saliency-{slug(system)}.nii.gz.",
+            f"The voxels that {_scored(result, system)} leans on. The map is in figures/ as NIfTI.",
             partial(saliency_figure, *maps[system]),
         )
         for system in list(maps)[:_MOST_MAPS]
     ]
+
+
+def _scored(result: Result, system: str) -> str:
+    """Such as "tv (UAR 0.71)", so that a map of noise can be told from a finding."""
+    metric, scores = result.metrics["metric"], result.metrics["systems"].get(system, {})
+    return f"{system} ({METRICS[metric]} {number(scores.get('sample', {}).get(metric))})"
 
 
 def _shares(values: np.ndarray) -> np.ndarray:

@@ -21,9 +21,15 @@ def spectra_layout(result: Result, system: str) -> TrackLayout | None:
     return layout if isinstance(layout, TrackLayout) and layout.form == "spectra" else None
 
 
+def encoders_of(result: Result, system: str) -> Sequence[dict]:
+    """The settings of a track view's candidate encoders."""
+    view = result.settings.get("views", {}).get(system, {})
+    return (view.get("features") or {}).get("encoders", ())
+
+
 def bands_of(result: Result, system: str) -> Sequence[Sequence[float]]:
     """The ranges of normalised rank that a system reads, if it reads the same ones in all folds."""
-    layout, encoders = spectra_layout(result, system), _encoders(result, system)
+    layout, encoders = spectra_layout(result, system), encoders_of(result, system)
     if not layout or len(encoders) != 1 or "bands" not in encoders[0]:
         return ()
     return encoders[0]["bands"] or layout.bands
@@ -84,13 +90,8 @@ def effects_section(result: Result) -> Section:
     return Section("Effect sizes", [text, table] if rows else [], {"effect_sizes": effects})
 
 
-def _encoders(result: Result, system: str) -> Sequence[dict]:
-    view = result.settings.get("views", {}).get(system, {})
-    return (view.get("features") or {}).get("encoders", ())
-
-
 def _names(result: Result, system: str, n_features: int) -> list[str]:
-    channels, encoders = result.inputs[system].layout.channels, _encoders(result, system)
+    channels, encoders = result.inputs[system].layout.channels, encoders_of(result, system)
     names = [anatomical(channel) for channel in channels]
     if layout := spectra_layout(result, system):
         # The features are those of the first candidate.

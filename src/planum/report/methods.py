@@ -10,7 +10,7 @@ from planum import __version__
 from planum.core.inputs import TrackLayout
 from planum.core.result import Result
 from planum.report.board import flatten
-from planum.report.features import bands_of
+from planum.report.features import bands_of, encoders_of
 from planum.report.page import Block, Points, Section, Table
 from planum.report.wording import band, count, listing
 
@@ -158,15 +158,15 @@ def _track_view(result: Result, name: str, view: Spec, layout: TrackLayout) -> I
             f"Their correlation matrix was taken over {layout.n_delays} delayed copies of each, "
             f"{listing(list(map(str, delays_ms)))} ms apart [@coordination]."
         )
-    encoders = [_describe(encoder) for encoder in view["features"]["encoders"]]
+    encoders = encoders_of(result, name)
     if len(encoders) > 1:
         yield f"Inner folds chose the features among {len(encoders)} candidates."
     elif bands := bands_of(result, name):
-        logs = "logarithms of the " * view["features"]["encoders"][0].get("log", False)
+        logs = "logarithms of the " * encoders[0].get("log", False)
         ranges = listing([band(ends) for ends in bands])
         yield f"The features were the {logs}mean eigenvalues at the normalised ranks {ranges}."
-    else:
-        yield f"The features came from {encoders[0]}."
+    elif encoders:
+        yield f"The features came from {_describe(encoders[0])}."
 
 
 def _models(result: Result) -> Iterator[str]:
@@ -236,9 +236,9 @@ def _phrase(spec: Spec) -> str:
 
 
 def _describe(spec: Spec) -> str:
-    """Such as "a support vector machine (kernel rbf, C 1.0)"."""
+    """Such as "a support vector machine (kernel = rbf, C = 1.0)"."""
     settings = [
-        f"{name} {value}"
+        f"{name} = {value}"
         for name, value in spec.items()
         if type(value) in (str, int, float) and name[0] != "$" and name not in _UNSAID
     ]

@@ -93,7 +93,7 @@ def comparisons_section(result: Result) -> Section:
     metrics = result.metrics
     header = ["Difference", "95% interval", "p", "n"]
     pairs = [
-        [f"{row['system']} \N{MINUS SIGN} {row['against']}", *_contest(row, "p_holm")]
+        [f"{row['system']} \N{MINUS SIGN}\xa0{row['against']}", *_contest(row, "p_holm")]
         for row in metrics.get("comparisons", ())
     ]
     confounds = [
@@ -103,7 +103,8 @@ def comparisons_section(result: Result) -> Section:
     against = f"{metrics['main']} against a model of each confound alone"
     blocks: list[Block] = [
         f"Each difference in {METRICS[metrics['metric']]} is taken on the n samples that both "
-        "systems scored. Above zero, the first system did better.",
+        "systems scored. Above zero, the first system did better. The intervals are not "
+        "corrected for their number.",
         Table("Between systems, with p corrected for their number", ["Systems", *header], pairs),
         Table(against, ["Confound", "Does as well", *header], confounds, n_labels=2),
     ]

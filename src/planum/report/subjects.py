@@ -13,7 +13,7 @@ from planum.report.page import Block, Plot, Section, Table
 from planum.report.wording import control_first, count, number
 
 #: With more people than this, a figure gives no names and no single samples.
-MOST_NAMED = 40
+MOST_NAMED = 32
 
 
 def subjects_section(result: Result) -> Section:
