@@ -17,7 +17,7 @@ from planum.evaluation.pooling import Pooled
 from planum.evaluation.protocols import Protocol
 from planum.heads.kernel import Ridge
 
-PERMUTATIONS, BOOTSTRAPS = 199, 50
+PERMUTATIONS, BOOTSTRAPS = 99, 50
 LISTENERS = {
     "views": {"a": Columns(shared=True), "b": Columns()},
     "protocol": Protocol(n_folds=5, n_inner=2),
@@ -30,16 +30,19 @@ DESIGNS = {
     "ratings, 24 subjects": (lambda seed: people("rating", 24, 0, seed, 2), {"head": Ridge()}),
     "time series, 4 runs": (lambda seed: runs(4, 0, seed, n_blocks=8), {}),
     "time series, 1 run": (lambda seed: runs(1, 0, seed, n_blocks=24), {}),
-    "stimuli, 2 listeners": (lambda seed: runs(2, 0, seed, 2, 48, 1, stimuli=True), LISTENERS),
+    "stimuli, 2 listeners": (
+        lambda seed: runs(2, 0, seed, 2, 48, 1, stimuli=True, step_s=8),
+        LISTENERS,
+    ),
 }
 EFFECTS = [(12, 0.0), (12, 1.0), (12, 2.0), (40, 0.0), (40, 1.0)]
 
 
-def both_tests(table, seed, permutations=PERMUTATIONS, **settings):
+def both_tests(table, seed, permutations, bootstraps, **settings):
     """The fused system's metrics with refitting and without, from one pass over the folds."""
     run = experiment(table, seed=seed, **settings)
     plan = run.plan()
-    replicates = plan.resampling.replicates(permutations, BOOTSTRAPS, seed)
+    replicates = plan.resampling.replicates(permutations, bootstraps, seed)
     stacker = replace(plan.stacker, replicates=replicates)
     loop = FoldLoop(
         branches=plan.branches, stacker=stacker, main="fused", trainers=run.trainers, seed=seed
@@ -56,15 +59,15 @@ def both_tests(table, seed, permutations=PERMUTATIONS, **settings):
 def null_study(job):
     design, seed = job
     make, settings = DESIGNS[design]
-    refitted, fixed = both_tests(make(seed), seed, **settings)
+    refitted, fixed = both_tests(make(seed), seed, PERMUTATIONS, 0, **settings)
     score = refitted["sample"].get("uar", refitted["sample"].get("r"))
-    return design, score, refitted["p_value"] < 0.05, fixed["p_value"] < 0.05
+    return design, score, refitted["p_value"] <= 0.05, fixed["p_value"] <= 0.05
 
 
 def covered_study(job):
     n_subjects, effect, seed = job
     table = people("between", n_subjects, effect, seed)
-    intervals = [system["interval"] for system in both_tests(table, seed, permutations=0)]
+    intervals = [system["interval"] for system in both_tests(table, seed, 0, BOOTSTRAPS)]
     return n_subjects, effect, uar_on_new_subjects(table, effect, seed), *np.ravel(intervals)
 
 
@@ -85,16 +88,18 @@ def uar_on_new_subjects(table, effect, seed):
     return right.groupby(new["label"]).mean().mean()
 
 
-def main(n_studies):
+def tests(n_studies, workers):
     jobs = [(design, seed) for design in DESIGNS for seed in range(n_studies)]
-    nulls = Workers().map(null_study, jobs, "Null studies", processes=True)
+    nulls = workers.map(null_study, jobs, "Null studies", processes=True)
     nulls = pd.DataFrame(
-        nulls, columns=["design", "mean score", "p < 0.05, refitted", "p < 0.05, cheaper"]
+        nulls, columns=["design", "mean score", "p <= 0.05, refitted", "p <= 0.05, cheaper"]
     )
     print(nulls.groupby("design", sort=False).mean().round(3).to_string(), flush=True)
 
+
+def intervals(n_studies, workers):
     jobs = [(*setting, seed) for setting in EFFECTS for seed in range(n_studies)]
-    rows = Workers().map(covered_study, jobs, "Intervals", processes=True)
+    rows = workers.map(covered_study, jobs, "Intervals", processes=True)
     table = pd.DataFrame(
         rows, columns=["subjects", "effect", "uar", "low", "high", "low_c", "high_c"]
     )
@@ -102,8 +107,9 @@ def main(n_studies):
     for name, low, high in (("refitted", "low", "high"), ("cheaper", "low_c", "high_c")):
         table[f"covered, {name}"] = truth.between(table[low], table[high])
         table[f"width, {name}"] = table.pop(high) - table.pop(low)
-    print(table.groupby(["subjects", "effect"]).mean().round(3).to_string())
+    print(table.groupby(["subjects", "effect"]).mean().round(3).to_string(), flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    for benchmark in (intervals, tests):
+        benchmark(int(sys.argv[1]) if len(sys.argv) > 1 else 200, Workers())

@@ -77,7 +77,7 @@ def people(design, n_subjects, effect, seed, n_samples=4):
     return pd.DataFrame(rows, columns=columns)
 
 
-def runs(n_runs, effect, seed, n_listeners=1, n_blocks=12, block=4, stimuli=False):
+def runs(n_runs, effect, seed, n_listeners=1, n_blocks=12, block=4, stimuli=False, step_s=3.0):
     """Blocks of 3 s events with slowly drifting noise. Listeners may hear shared, shuffled stimuli."""
     rng, tables, n = np.random.default_rng(seed), [], n_blocks * block
     labels = np.concatenate([rng.permutation(n_blocks) % 2 for _ in range(n_runs)]).repeat(block)
@@ -89,7 +89,7 @@ def runs(n_runs, effect, seed, n_listeners=1, n_blocks=12, block=4, stimuli=Fals
         if stimuli:
             features[:, :2] = sound[heard]
         ids = [f"u{k:03}" if stimuli else f"p{listener}-e{k:03}" for k in heard]
-        onsets = 3.0 * (np.arange(len(labels)) % n)
+        onsets = step_s * (np.arange(len(labels)) % n)
         table = pd.DataFrame(features, columns=["a_0", "a_1", "b_0", "b_1"]).assign(
             id=ids,
             item=ids,

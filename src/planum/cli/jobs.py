@@ -16,7 +16,6 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import (
     ConfigAttributeError,
     ConfigKeyError,
-    MissingMandatoryValue,
     OmegaConfBaseException,
 )
 from yaml import YAMLError
@@ -41,8 +40,6 @@ def launch(command: str, arguments: list[str]) -> None:
         group, _, option = (error.missing_cfg_file or "").rpartition("/")
         options = ", ".join(error.options or choices().get(group, []))
         raise PlanumError(f"There is no {group}={option}. There are: {options}.") from error
-    except MissingMandatoryValue as error:
-        raise PlanumError(f"planum {command} needs {error.full_key}=...") from error
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         cause = error.__cause__
         if (

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from hydra.errors import InstantiationException
 from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from planum.core.errors import PlanumError
 from planum.core.resources import shipped
@@ -31,7 +32,12 @@ _WORDS = {
 
 def build(config: DictConfig, key: str) -> Any:
     """Instantiate ``config[key]``, once every key in the config has been checked."""
-    plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    try:
+        plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    except MissingMandatoryValue as error:
+        raise PlanumError(f"This needs {error.full_key}=... See planum --help.") from error
+    except OmegaConfBaseException as error:
+        raise PlanumError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
     known = _root_keys()
     for name in plain:
         _check_known(name, "", known)

@@ -84,7 +84,7 @@ class Stack(Fusion):
     ) -> WeightedMean:
         n_views = scores.shape[2]
         goals = goals_of(targets, n_classes)
-        centre = _mean(goals, weights)
+        centre = np.nan_to_num(_mean(goals, weights))
         goals = goals - centre[:, None]
         offsets = np.stack(
             [_balanced_mean(scores[:, :, v], targets, weights, n_classes) for v in range(n_views)],
@@ -92,9 +92,11 @@ class Stack(Fusion):
         )
         offsets = np.where(np.isnan(offsets), centre[:, None], offsets)
         centred = np.nan_to_num(scores - offsets[:, None])
-        weighted = centred * (weights / weights.sum(axis=1, keepdims=True))[..., None, None]
+        weighted = (
+            centred * (weights / weights.sum(axis=1, keepdims=True).clip(1e-12))[..., None, None]
+        )
         gram = np.einsum("rnvk,rnwk->rvw", weighted, centred)
-        pull = self.shrinkage / n_units * _mean(goals**2, weights).sum(axis=1) + 1e-12
+        pull = self.shrinkage / n_units * np.nansum(_mean(goals**2, weights), axis=1) + 1e-12
         gram += pull[:, None, None] * np.eye(n_views)
         aim = np.einsum("rnvk,rnk->rv", weighted, goals) + pull[:, None] / n_views
         mix = np.zeros_like(aim)
