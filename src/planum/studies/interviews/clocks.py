@@ -118,10 +118,11 @@ def is_averaged(windows: Sequence[np.ndarray]) -> bool:
     notches = []
     for size, least_raised in ((48, 0.25), (24, 1), (12, 1)):
         notch, above = _log_powers(windows, size, least_raised)
-        depths = above - notch
-        if len(depths) > 1 and depths.mean() > 0.05 + 3 * depths.std() / np.sqrt(len(depths)):
-            return True
-        notches += [np.median(notch)] if len(notch) > 20 else []
+        if len(notch) > 20:
+            depths = above - notch
+            if depths.mean() > 0.05 + 3 * depths.std() / np.sqrt(len(depths)):
+                return True
+            notches.append(np.median(notch))
     return bool(min(notches, default=-np.inf) < np.log(_ROUNDING))
 
 
