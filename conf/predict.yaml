@@ -15,6 +15,10 @@ data:
   query: null
   columns: null
   single_speaker: null
+  channel: null
+  face_rate_hz: null
+  max_mismatch_s: null
+  cut_silences: null
 
 workspace:
   _target_: planum.io.workspace.Workspace.at
