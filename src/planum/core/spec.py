@@ -37,6 +37,8 @@ def to_spec(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         name = content.hexdigest()[:32]
         arrays[name] = array
         return {"$array": name}
+    if isinstance(value, type):
+        value = partial(value)
     if isinstance(value, partial):
         # Defaults are written out, so that a later default cannot change a stored model.
         parameters = inspect.signature(value).parameters.values()

@@ -37,4 +37,5 @@ def tabulate(
             for number, name in enumerate(classes):
                 block[f"score_{name}"] = values[0, scored, number]
             blocks.append(block)
-    return Predictions(pd.concat(blocks, ignore_index=True), classes)
+    table = pd.concat(blocks, ignore_index=True)
+    return Predictions(table.assign(study="simulated") if study.simulated else table, classes)

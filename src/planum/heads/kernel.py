@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.special import expit
@@ -51,7 +52,7 @@ class SVM(Head):
 
     def nominal_seconds(self, n_rows: int, n_features: int) -> float:
         # A linear margin takes many more steps where the classes cannot be separated.
-        steps = 1 if self.kernel == "rbf" or n_features > n_rows else 1 + self.C * n_features
+        steps = 1 + (4 if n_features > n_rows else self.C * n_features) * (self.kernel == "linear")
         return 1e-9 * steps * n_rows * (n_rows + 150)
 
 
@@ -87,9 +88,12 @@ class Ridge(Head):
         return _step_seconds(n_rows, n_features)
 
 
-def svm_grid(C: Sequence[float], gamma_factor: Sequence[float]) -> list[Head]:
-    """RBF SVMs at every pair of settings, for inner folds to choose among."""
-    return [SVM(C=c, gamma_factor=factor) for c in C for factor in gamma_factor]
+def svm_grid(
+    C: Sequence[float] | float, kernel: str = "rbf", gamma_factor: Sequence[float] | float = 1.0
+) -> list[Head]:
+    """SVMs at every pair of settings, for inner folds to choose among."""
+    settings = product(np.ravel(C).tolist(), np.ravel(gamma_factor).tolist())
+    return [SVM(kernel=kernel, C=c, gamma_factor=factor) for c, factor in settings]
 
 
 def _penalised(

@@ -8,14 +8,18 @@ from pathlib import Path
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a draft path with the same suffixes, which replaces ``path`` if the block succeeds."""
+def atomic(path: Path, *, sync: bool = True) -> Iterator[Path]:
+    """Yield a draft path with the same suffixes, which replaces ``path`` if the block succeeds.
+
+    ``sync`` waits for the disk, which a file with checksums of its own can do without.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        if sync:
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -58,7 +58,7 @@ class Cache:
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
     """Write an ``.npz`` atomically, one array at a time, so that a generator is never held."""
-    with atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with atomic(path, sync=False) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, array in arrays.items() if isinstance(arrays, Mapping) else arrays:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
