@@ -84,11 +84,9 @@ def find_confounds(bold: Path) -> Path | None:
     if bold.is_dir():
         found = list(bold.glob("rp_*.txt"))
         return found[0] if len(found) == 1 else None
-    own = {key: value for key, value in entities(bold).items() if key != "desc"}.items()
-    for path in sorted(bold.parent.glob("*_desc-confounds_*.tsv"), key=lambda p: -len(p.name)):
-        if {k: v for k, v in entities(path).items() if k != "desc"}.items() <= own:
-            return path
-    return None
+    tables = sorted(bold.parent.glob("*_desc-confounds_*.tsv"), key=lambda p: (len(p.name), p))
+    own = [p for p in tables if f"{stem(bold)}_".startswith(p.name.split("desc-confounds")[0])]
+    return own[-1] if own else None
 
 
 def list_fmriprep(folder: Path, space: str | None, bids_dir: str | Path | None) -> pd.DataFrame:

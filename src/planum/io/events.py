@@ -69,7 +69,7 @@ def read_confounds(path: Path, n_scans: int, names: Sequence[str] | None = None)
             values = np.loadtxt(read_text(path).splitlines(), ndmin=2)
         found = Confounds(values if names is None or len(names) else values[:, :0])
     else:
-        found = _read_named(path, names)
+        found = _read_named(path, n_scans, names)
     if len(found.regressors) != n_scans:
         raise PlanumError(
             f"{path} has {len(found.regressors)} rows of confounds, and its run has {n_scans} "
@@ -80,10 +80,12 @@ def read_confounds(path: Path, n_scans: int, names: Sequence[str] | None = None)
     return Confounds(regressors, found.motion_mm, found.unsteady)
 
 
-def _read_named(path: Path, names: Sequence[str] | None) -> Confounds:
+def _read_named(path: Path, n_scans: int, names: Sequence[str] | None) -> Confounds:
     table = read_table(path)
     if len(table):  # A row that is all n/a is still a scan.
-        table = table.reindex(range(table.index[0], table.index[-1] + 1), fill_value="")
+        stop = table.index[-1] + 1
+        start = max(2, min(table.index[0], stop - n_scans))
+        table = table.reindex(range(start, stop), fill_value="")
 
     def matching(pattern: str) -> list[str]:
         pattern = pattern.lower() if set(pattern) & set("*?") else column_name(pattern)

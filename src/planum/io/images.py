@@ -58,7 +58,7 @@ class Grid:
 
     def resample(self, volume: np.ndarray, onto: "Grid") -> np.ndarray:
         """``volume`` at each voxel centre of ``onto``, by nearest neighbour; zero outside."""
-        nudged = onto.affine.copy()
+        nudged = onto.affine.astype(float)
         nudged[:3, 3] += 1e-3  # Ties then fall the same way in the world, whatever the axis order.
         step = np.linalg.solve(self.affine, nudged)
         i, j, k = np.indices(onto.shape, sparse=True)

@@ -1,6 +1,7 @@
 """Regions and saliency maps, drawn with Nilearn."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import nibabel
 import numpy as np
@@ -24,10 +25,10 @@ def saliency_image(values: np.ndarray, layout: VolumeLayout) -> nibabel.Nifti1Im
 
 
 def saliency_figure(values: np.ndarray, layout: VolumeLayout) -> Figure:
-    """The largest value along each line of sight, as a share of the peak, whose place is named."""
+    """The positive values as shares of the peak, whose place is named in the title."""
     from nilearn.plotting import plot_glass_brain, plot_img
 
-    image = saliency_image(values / (np.abs(values).max() or 1), layout)
+    image = saliency_image(values.clip(0) / max(values.max(), 1e-30), layout)
     peak = nibabel.affines.apply_affine(layout.affine, np.argwhere(layout.mask)[values.argmax()])
     title = f"Saliency peaks at ({', '.join(str(round(mm)) for mm in peak)}) mm"
     figure, (axes,) = panels(title, 1.7, left_in=0.05, right_in=0.1, bottom_in=0.1)
@@ -35,7 +36,7 @@ def saliency_figure(values: np.ndarray, layout: VolumeLayout) -> Figure:
     if _spans_template(layout):
         plot_glass_brain(image, threshold=1e-6, resampling_interpolation="nearest", **style)
     else:
-        plot_img(image, peak.tolist(), threshold=1e-6, draw_cross=False, **style)
+        plot_img(image, threshold=1e-6, draw_cross=False, **_slices(layout, peak), **style)
     return figure
 
 
@@ -61,7 +62,7 @@ def region_overlay(layouts: Mapping[str, VolumeLayout]) -> Figure:
     )
     plot_roi(
         nibabel.Nifti1Image(labels, first.affine),
-        cut_coords=nibabel.affines.apply_affine(first.affine, cut).tolist(),
+        **_slices(first, nibabel.affines.apply_affine(first.affine, cut)),
         figure=figure,
         axes=axes,
         cmap=ListedColormap(colours),
@@ -83,3 +84,11 @@ def _spans_template(layout: VolumeLayout) -> bool:
     corners = nibabel.affines.apply_affine(np.linalg.inv(layout.affine), _CEREBRUM_MM)
     upright = np.count_nonzero(layout.affine[:3, :3].round(2)) == 3
     return bool(upright and ((corners > -1) & (corners < layout.mask.shape)).all())
+
+
+def _slices(layout: VolumeLayout, through_mm: np.ndarray) -> dict[str, Any]:
+    """Three slices through a point, or the only one that the grid has."""
+    if 1 not in layout.mask.shape:
+        return {"cut_coords": through_mm.tolist()}
+    axis = int(np.abs(layout.affine[:3, layout.mask.shape.index(1)]).argmax())
+    return {"display_mode": "xyz"[axis], "cut_coords": [through_mm[axis]]}

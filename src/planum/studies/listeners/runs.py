@@ -32,8 +32,6 @@ def events_of_run(
     Beside a `Study`'s columns, a row has ``first_frame``, which counts scans and may fall
     between two, ``n_frames``, and what cleaning needs: ``tr_s``, ``skip`` and ``confounds``.
     """
-    if not run.get("events"):
-        raise PlanumError(f"{image.path.name} has no events. Name its table in an events column.")
     timing = read_timing(image, settings.tr_s, settings.slice_time, settings.removed_scans)
     given = run.get("confounds")
     table = locate(given, folder) if isinstance(given, str) and given else None

@@ -124,7 +124,7 @@ class Listeners(BrainSettings):
             table["label"] = _commonest_spelling(table["label"])
         for column in covariates.columns.difference(["subject", "id", "run", "label"]):
             with suppress(PlanumError):
-                covariates[column] = numbers(covariates.fillna(""), column, manifest.path)
+                covariates[column] = numbers(covariates[[column]].fillna(""), column, manifest.path)
         table, notes = identify_stimuli(table, manifest, workspace.cache, problems)
         runs = table.groupby("observer")["recording"].transform(lambda own: pd.factorize(own)[0])
         nuisances = pd.DataFrame({"run": runs.astype(float), "time_in_run": table["onset_s"]})
@@ -158,16 +158,19 @@ def _maps(manifest: Manifest, images: Mapping[Hashable, Image], problems: Proble
 def _open_images(manifest: Manifest, column: str, problems: Problems) -> dict[Hashable, Image]:
     """The images by row, if they are on the grid of the first."""
     images: dict[Hashable, Image] = {}
-    for row, path in manifest.table[column].items():
+    needed = ["bold", "events"] if column == "bold" else [column]
+    for row, paths in manifest.table.reindex(columns=needed, fill_value="").iterrows():
         with problems.at(manifest.place(row)):
-            if path:
-                image = open_image(path)
+            if all(paths):
+                image = open_image(paths[column])
                 first = next(iter(images.values()), image)
                 image.turn_to(first.grid, first.path.name)
                 images[row] = image
     if not images:
         problems.raise_any()
-        raise PlanumError(f"{manifest.path.name} names no {column} in the rows that are selected.")
+        raise PlanumError(
+            f"No selected row of {manifest.path.name} names its {' and '.join(needed)}."
+        )
     return images
 
 
@@ -190,7 +193,7 @@ def _orientation_notes(images: Mapping[Hashable, Image]) -> list[str]:
 
 
 def _qc(manifest: Manifest, rows: Mapping[Hashable, Mapping[str, object]]) -> pd.DataFrame:
-    absent = {"status": "left out", "samples": 0, "reason": "no image is named"}
+    absent = {"status": "left out", "samples": 0, "reason": "a file is not named"}
     listed = manifest.table[["id", "subject"]]
     found = pd.DataFrame([rows.get(row, absent) for row in listed.index], listed.index)
     unlabelled = manifest.left_out.assign(status="left out", samples=np.int64(0))

@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from planum.core.errors import PlanumError
+from planum.io.events import read_confounds, read_events
+from tests.io.test_damaged_files import memory_cap, survive  # noqa: F401
+
+CONFOUNDS = "trans_x\tcsf\tframewise_displacement\nn/a\t1\tn/a\n1\t2\t0.5\n3\t6\t0.25\n"
+
+
+def test_events_are_sorted_and_an_empty_duration_is_zero(tmp_path):
+    path = tmp_path / "events.tsv"
+    path.write_text("onset\tduration\ttrial_type\n00:01:10\tn/a\tb\n4\t2.5\ta\n")
+    events = read_events(path)
+    assert events[["onset_s", "duration_s"]].to_numpy().tolist() == [[4, 2.5], [70, 0]]
+    assert list(events["trial_type"]) == ["a", "b"]
+
+
+def test_a_negative_duration_names_its_row(tmp_path):
+    (tmp_path / "events.csv").write_text("onset,duration\n1,1\n2,-1\n")
+    with pytest.raises(PlanumError, match="row 3: the duration is negative"):
+        read_events(tmp_path / "events.csv")
+
+
+def test_a_missing_confound_takes_its_column_s_mean(tmp_path):
+    (path := tmp_path / "confounds.tsv").write_text(CONFOUNDS)
+    confounds = read_confounds(path, 3)
+    assert confounds.regressors.tolist() == [[0, -2], [-1, -1], [1, 3]]
+    assert confounds.motion_mm.tolist() == [0, 0.5, 0.25]
+    assert read_confounds(path, 3, []).regressors.shape == (3, 0)
+    with pytest.raises(PlanumError, match="3 rows of confounds, and its run has 4"):
+        read_confounds(path, 4)
+    with pytest.raises(PlanumError, match="no column rot_x"):
+        read_confounds(path, 3, ["rot_x"])
+
+
+def test_a_first_row_that_is_all_missing_is_still_a_scan(tmp_path):
+    (path := tmp_path / "confounds.tsv").write_text("dvars\nn/a\n1\n3\n")
+    assert read_confounds(path, 3, ["dvars"]).regressors.tolist() == [[0], [-1], [1]]
+
+
+def test_spm_s_motion_parameters_are_read(tmp_path):
+    (path := tmp_path / "rp_run.txt").write_text("  0.0e+00  1.0e+00\n  2.0e+00  5.0e+00\n")
+    assert read_confounds(path, 2).regressors.tolist() == [[-1, -2], [1, 2]]
+
+
+def test_damaged_events_and_confounds(tmp_path):
+    def check_events(path):
+        assert (read_events(path)["duration_s"] >= 0).all()
+
+    def check_confounds(path):
+        assert np.isfinite(read_confounds(path, 3).regressors).all()
+
+    (tmp_path / "events.tsv").write_text("onset\tduration\ttrial_type\n1.5\t2\ta\n9\t0\tb\n")
+    survive(tmp_path / "events.tsv", check_events)
+    for name, text in {"confounds.tsv": CONFOUNDS, "rp.txt": "1 2\n3.5 4\n5 6e-1\n"}.items():
+        (tmp_path / name).write_text(text)
+        survive(tmp_path / name, check_confounds)
+
+
+def test_the_real_events_and_confounds_read_as_pandas_reads_them(data):
+    tables = sorted((data / "formats").glob("bids/*events.tsv"))
+    assert len(tables) == 2
+    for path in tables:
+        expected = pd.read_csv(path, sep="\t").sort_values("onset", kind="stable")
+        found = read_events(path)[["onset_s", "duration_s"]]
+        np.testing.assert_allclose(found, expected[["onset", "duration"]].fillna({"duration": 0}))
+    for name, unsteady in {"test-v21_*.tsv": 3, "test_*.tsv": 1}.items():
+        (path,) = (data / "formats/fmriprep").glob(name)
+        expected = pd.read_csv(path, sep="\t")["trans_x_derivative1"]
+        found = read_confounds(path, 30, ["trans_x_derivative1"])
+        np.testing.assert_allclose(found.regressors[:, 0], (expected - expected.mean()).fillna(0))
+        assert (found.unsteady, read_confounds(path, 30).regressors.shape) == (unsteady, (30, 8))
