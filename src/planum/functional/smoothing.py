@@ -21,10 +21,10 @@ def low_pass(cutoff: float, reach: int) -> Tensor:
 def kalman_taps(step: float, process: float, noise: float, reach: int) -> Tensor:
     """Taps of the Wiener filter that a constant-velocity Kalman smoother settles to.
 
-    ``process`` is the density of the white acceleration, and ``noise`` the variance of a reading.
+    ``process`` is the variance of the acceleration over a step, and ``noise`` that of a reading.
     """
     angle = 2 * np.pi * np.fft.rfftfreq(1024)
-    signal = process * step**3 * (2 + np.cos(angle)) / 3
+    signal = process * step**4 * (1 + np.cos(angle)) / 2
     gain = signal / (signal + noise * (2 - 2 * np.cos(angle)) ** 2)
     taps = np.fft.irfft(gain)[np.arange(-reach, reach + 1)]
     return torch.tensor(taps / taps.sum(), dtype=torch.float32)

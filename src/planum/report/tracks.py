@@ -41,7 +41,7 @@ def spectrogram_figure(
     size = rate_hz // 125
     speech = np.pad(speech[: PLOTTED_S * rate_hz], (0, size))
     with np.errstate(divide="ignore"):
-        image = top.specgram(speech, size, rate_hz, noverlap=size // 2, cmap="Greys")[-1]
+        image = top.specgram(speech, NFFT=size, Fs=rate_hz, noverlap=size // 2, cmap="Greys")[-1]
     peak_db = max(image.get_array().max(), -150)
     image.set_clim(peak_db - 65, peak_db)
     top.set_yticks([0, 4000], ["0", "4"])

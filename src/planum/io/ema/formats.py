@@ -96,14 +96,12 @@ def mview_signals(path: Path) -> dict[str, tuple[float, np.ndarray]]:
     raise ValueError("it has no struct array with NAME, SRATE and SIGNAL")
 
 
-def text_rows(content: bytes | bytearray, n_columns: int, *, closed: bool = True) -> np.ndarray:
-    """Rows of numbers. If ``closed``, a last line with no end means that the file was cut."""
+def text_rows(content: bytes | bytearray, n_columns: int) -> np.ndarray:
+    """Rows of numbers, split at white space."""
     rows = [line.split() for line in bytes(content).rstrip(b"\x1a").splitlines()]
     for number, row in enumerate(rows, 1):
         if row and len(row) != n_columns:
             raise ValueError(f"row {number} has {len(row)} values, not {n_columns}")
-    if closed and not content.rstrip(b" \t\x1a").endswith((b"\n", b"\r")):
-        raise ValueError(f"it ends within row {len(rows)}")
     return np.array([row for row in rows if row], float).reshape(-1, n_columns)
 
 

@@ -103,7 +103,7 @@ def read_palate(path: str | Path, beside: str | Path) -> np.ndarray:
     """
     gain = {".txy": (1e-3, 1e-3), ".ema": (-1, 1)}.get(suffix(Path(beside)), (1, 1))
     with reading(Path(path), "a palate trace"):
-        points = formats.text_rows(read_bytes(Path(path)), 2, closed=False) * gain
+        points = formats.text_rows(read_bytes(Path(path)), 2) * gain
         if not (2 <= len(points) <= 10_000 and np.isfinite(points).all()):
             raise ValueError("it needs 2 to 10,000 points, all finite")
         if not 10 < np.ptp(points[:, 0]) < 200:

@@ -41,7 +41,7 @@ class Augmentation:
         shares = (2 * self.stretch, self.room, self.noise, self.narrow_band)
         if not (0 <= self.copies <= 1000 and all(0 <= share <= 1 for share in shares)):
             raise PlanumError(
-                f"Found {self}. Expected 0 to 1,000 copies, a stretch up to 0.5, and shares up to 1."
+                f"Found {self}. Expected 0 to 1,000 copies, stretch up to 0.5, and shares up to 1."
             )
 
     def apply(self, speech: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
