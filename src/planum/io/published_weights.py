@@ -1,12 +1,15 @@
 """The pickled weights of the published inversion network, read without running any of it."""
 
+import io
 import pickle
+import pickletools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from planum.core.errors import PlanumError
+from planum.io.files import read_bytes, reading
 
 SHAPES = [(221, 512), (512,), (512, 512), (512,), (512, 512), (512,), (512, 18), (18,)]
 WHERE = (
@@ -40,11 +43,14 @@ class _ArraysOnly(pickle.Unpickler):
 
 def read_published_weights(path: Path) -> list[np.ndarray]:
     """The list W0, b0, ..., W3, b3."""
-    try:
-        with path.open("rb") as file:
-            arrays = [each.read() for each in _ArraysOnly(file, encoding="latin1").load()]
-    except Exception as error:  # A damaged pickle fails in almost any way.
-        raise PlanumError(f"{path} cannot be read as weights ({error}). {WHERE}") from error
+    with reading(path, "the published network's weights"):
+        content = bytes(read_bytes(path))
+        # The unpickler would allocate whatever a length or a memo's index claims.
+        for operation, argument, _ in pickletools.genops(content):
+            if operation.name.endswith("PUT") and int(argument or 0) > len(content):
+                raise ValueError("an index is out of range")
+        loaded = _ArraysOnly(io.BytesIO(content), encoding="latin1").load()
+        arrays = [each.read() for each in loaded]
     if [each.shape for each in arrays] != SHAPES or not all(np.isfinite(a).all() for a in arrays):
         raise PlanumError(f"{path} does not hold finite arrays of the shapes {SHAPES}. {WHERE}")
     return arrays
