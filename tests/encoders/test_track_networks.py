@@ -90,14 +90,14 @@ def test_gradients_through_the_spectrum_alone_move_attention_to_the_effect():
         def initialise(self, *labelled):
             pass
 
-    generate = partial(planted.few_channels, carriers=[2, 7, 11], effect="speed")
+    generate = partial(planted.few_channels, carriers=[2, 7, 11], effect="coupling")
     training, _, _ = study("windows", generate, np.arange(64) % 2, 17, ("a", "b"))
     network = fitted(
         Uninformed,
         training,
         recipe=Recipe(learning_rate=0.1, epochs=12, batch_size=16, patience=None),
     )
-    assert network.logits.softmax(0)[[2, 7, 11]].sum() > 2 * 3 / 17
+    assert set(network.logits.topk(3).indices.tolist()) == {2, 7, 11}
 
 
 @pytest.mark.parametrize("make", FORMS)

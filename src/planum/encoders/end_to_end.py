@@ -1,7 +1,7 @@
 """Networks that learn through the eigenspectrum, and if asked through the inverter before it."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,6 +52,9 @@ class SpectrumLearner(TrackNetwork):
         nn.init.zeros_(self.readout.bias)
         self.inverter_learning_rate = inverter_learning_rate
         self.inverter = inverter.load() if layout.shape[1] != len(layout.channels) else None
+        for module in self.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0  # The inverter's would add noise, which the spectrum measures.
 
     def spectrum(self, examples: Tensor) -> Tensor:
         raise NotImplementedError
@@ -76,12 +79,6 @@ class SpectrumLearner(TrackNetwork):
         by_channel = matrices.view(len(matrices), len(self.layout.channels), -1)
         ratios = evidence(by_channel, targets, weights, n_groups)
         return nn.functional.layer_norm(ratios, ratios.shape[1:]).amax(0)
-
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        if self.inverter:
-            self.inverter.eval()  # Its dropout would add noise, which the spectrum measures.
-        return self
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         own = [w for name, w in self.named_parameters() if not name.startswith("inverter.")]

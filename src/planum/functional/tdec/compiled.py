@@ -1,5 +1,6 @@
 """The eigenspectrum on the CPU: compiled kernels on a thread pool, with a hand-written gradient."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -159,11 +160,15 @@ def _cropped(track: np.ndarray, length: int) -> np.ndarray:
 
 
 def _on_threads(job: Callable[[int], Result], items: range) -> list[Result]:
-    count = min(torch.get_num_threads(), len(items))
-    if count <= 1:
-        return [job(item) for item in items]
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(job, items))
+    count = torch.get_num_threads()
+    run = map if min(count, len(items)) <= 1 else _pool(count, os.getpid()).map
+    return list(run(job, items))
+
+
+@cache
+def _pool(count: int, process: int) -> ThreadPoolExecutor:
+    """Starting threads costs more than a small batch. A forked process needs a pool of its own."""
+    return ThreadPoolExecutor(count, "tdec")
 
 
 def _with_lapack(job: Callable[[int], Result], items: range) -> list[Result]:

@@ -45,6 +45,8 @@ class Embedding:
 
     def check(self, x: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
         """Return ``x`` as ``(batch, window, channel, time)``, and its lengths on the CPU."""
+        if not isinstance(x, Tensor):
+            raise EmbeddingError(f"The tracks are a {type(x).__name__}. Pass a torch tensor.")
         if x.ndim not in (3, 4) or x.is_complex() or (x.ndim == 4 and not x.shape[1]):
             raise EmbeddingError(
                 f"The tracks are {x.dtype} of shape {tuple(x.shape)}. Expected real numbers, as "
