@@ -30,7 +30,7 @@ def eigenspectrum(x: Tensor, lengths: Tensor, embedding: Embedding) -> Tensor:
 
     def solve(start: int) -> None:
         chunk = slice(start, start + size)
-        values = np.require(tracks[chunk], np.float64, "CAW")
+        values = np.require(tracks[chunk], np.float64, ["C", "A", "W"])
         spectra[chunk], scales[chunk] = _solve(values, frames[chunk], delay, n_delays)
 
     _on_threads(solve, range(0, len(x), size))
