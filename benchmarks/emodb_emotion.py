@@ -11,7 +11,7 @@ from benchmarks.timing import print_table
 from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
 from planum.evaluation.statistics import Statistics
-from planum.heads.linear_grid import linear_grid
+from planum.heads.kernel import svm_grid
 from planum.studies.utterances import Utterances
 from planum.views.fisher import FisherView
 from planum.views.opensmile import OpenSmileView
@@ -31,7 +31,7 @@ def main(names: list[str]) -> None:
     result = Experiment(
         data=Utterances(manifest=MANIFEST),
         views={name: VIEWS[name] for name in names},
-        head=linear_grid(),
+        head=svm_grid([0.001, 0.01, 0.1], "linear"),
         systems=Systems(fuse={}, main=names),
         statistics=Statistics(permutations=0, refit=False),
     ).run()
