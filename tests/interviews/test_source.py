@@ -85,6 +85,8 @@ def test_a_long_recording_needs_turns_or_a_promise(lab):
     with pytest.raises(PlanumError, match=r"row 2: r0 lasts 3.3 minutes.*single_speaker=true"):
         lab.load(row)
     assert len(lab.load(row, single_speaker=True)) == 10
+    with pytest.raises(PlanumError, match=r"^study.csv, row 2: turns file absent.rttm does not"):
+        lab.load({**row, "turns": "absent.rttm"})
 
 
 def test_long_silences_are_cut_from_a_monologue(lab, data):

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -95,9 +95,9 @@ class TableSignal(Signal):
 
     def key(self, item: Item) -> Any:
         files = [
-            (each.table(self.column).key, each.table(self.column).max_gap_s, each.speech)
+            each.has(self.column)
+            and (each.table(self.column).key, each.table(self.column).max_gap_s, each.speech)
             for each in item.recordings
-            if each.has(self.column)
         ]
         return files, self.channels, self.clock
 
@@ -136,13 +136,18 @@ class SpeechSignal(Signal):
 
     def windows(self, item: Item, sample: Sample) -> np.ndarray | None:
         windows = sample.get("audio")
-        if windows is None or any(r not in self._names for r, _ in _by_recording(item, windows)):
+        if windows is None or any(
+            r.row not in self._names for r, _ in _by_recording(item, windows)
+        ):
             return None
         return windows
 
     def key(self, item: Item) -> Any:
-        heard = [each for each in item.recordings if each in self._names]
-        return [(self._names[each], self._visit_key(each)) for each in heard], self.rows
+        heard = [
+            each.row in self._names and (self._names[each.row], self._visit_key(each))
+            for each in item.recordings
+        ]
+        return heard, self.rows
 
     def cut(
         self, item: Item, windows: np.ndarray, window_s: float | None, cache: Cache
@@ -150,12 +155,12 @@ class SpeechSignal(Signal):
         cuts, entries = {}, {}
         for recording, places in _by_recording(item, windows):
             if (key := self._visit_key(recording)) not in entries:
-                entries[key] = cache.entry("tracks", key, lambda r=recording: self._tracks(r))  # type: ignore[misc]
+                entries[key] = cache.entry("tracks", key, partial(self._tracks, recording))
             speech = recording.usable("audio")
             turns = spans.holder(speech, windows[places, 1:].mean(1))
             with np.load(entries[key]) as entry:
                 for turn in np.unique(turns):
-                    track = entry[f"{self._names[recording]}-{turn}"][list(self.rows)]
+                    track = entry[f"{self._names[recording.row]}-{turn}"][list(self.rows)]
                     for place in places[turns == turn]:
                         start_s, stop_s = windows[place, 1:] - speech[turn, 0]
                         n_frames = round((window_s or stop_s - start_s) * self.rate_hz)
@@ -163,15 +168,15 @@ class SpeechSignal(Signal):
         return [cuts[place] for place in range(len(windows))]
 
     @cached_property
-    def _names(self) -> dict[Recording, str]:
-        """Each recording's speech, named by its content."""
-        return {each: fingerprint(each.sound.key, each.usable("audio")) for each in self.recordings}
+    def _names(self) -> dict[int, str]:
+        """By manifest row, a name for the content of its speech."""
+        return {r.row: fingerprint(r.sound.key, r.usable("audio")) for r in self.recordings}
 
     @cached_property
     def _visits(self) -> Mapping[tuple[str, str], dict[str, Recording]]:
         visits: dict[tuple[str, str], dict[str, Recording]] = defaultdict(dict)
-        for recording in sorted(self.recordings, key=self._names.__getitem__):
-            visits[recording.subject, recording.visit][self._names[recording]] = recording
+        for recording in sorted(self.recordings, key=lambda each: self._names[each.row]):
+            visits[recording.subject, recording.visit][self._names[recording.row]] = recording
         return visits
 
     def _visit_key(self, recording: Recording) -> str:

@@ -1,5 +1,6 @@
 """What all views of multichannel tracks share: from windows to cached TDEC features."""
 
+import logging
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,6 +32,8 @@ from planum.views.signals import Signal
 LEAST_OVERLAP = 5
 #: Samples that are solved at once.
 BATCH = 16
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -124,6 +127,10 @@ class TrackView(View):
             raise PlanumError(
                 f"data.window_s is {source.window_s:g}, but the {name} view's {self.n_delays} "
                 f"copies need {need_s:.2f} s. Use longer windows, or lower views.{name}.n_delays."
+            )
+        if len(delays) < len(wanted):
+            log.info(
+                f"Only delays of {listing(map(str, delays))} frames fit into {name}'s windows."
             )
         n_channels = len(signal.channels)
         n_rows = Embedding(1, self.n_delays).rows(n_channels)

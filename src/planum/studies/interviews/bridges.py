@@ -26,12 +26,11 @@ def bridge(values: np.ndarray, known: np.ndarray, wanted: np.ndarray) -> np.ndar
     for order in (ORDER, ORDER // 2, ORDER // 4, 2) if wanted.any() else ():
         whole = np.flatnonzero(lost[order + 1 :] == lost[: -order - 1])
         if len(whole) >= 10 * order:
-            near = binary_dilation(wanted, iterations=2 * order)
-            drawn = _draw(filled, near & ~known, whole, order)
+            free = np.flatnonzero(binary_dilation(wanted, iterations=2 * order) & ~known)
             # A channel at rest on both sides of a gap stays at rest.
-            after = np.searchsorted(have, lack)[:, None] + np.arange(-2, 2)
-            moving = np.ptp(values[:, have[after.clip(0, len(have) - 1)]], axis=-1) > 0
-            filled[:, lack] += drawn[:, lack] * moving
+            sides = np.searchsorted(have, free)[:, None] + np.arange(-2, 2)
+            moving = np.ptp(values[:, have[sides.clip(0, len(have) - 1)]], axis=-1) > 0
+            filled[:, free] += _draw(filled, free, whole, order) * moving
             break
     return filled
 
@@ -42,14 +41,14 @@ def _draw(values: np.ndarray, free: np.ndarray, whole: np.ndarray, order: int) -
     That is an exact draw for a Gaussian process. The errors come from ``whole`` stretches
     nearby, for all channels at once, so they have the right size and correlation.
     """
-    rng, places = np.random.default_rng(0), np.flatnonzero(free)
+    rng = np.random.default_rng(0)
     n_errors = values.shape[1] - order
     donors = np.searchsorted(whole, np.arange(n_errors)) + rng.integers(-64, 64, n_errors)
     donors, signs = whole[donors.clip(0, len(whole) - 1)], rng.choice([-1, 1], n_errors)
     # The normal equations are banded: free frames meet in an error only within its order.
-    ahead = sliding_window_view(np.r_[places, np.full(order, places[-1] + order + 1)], order + 1)
-    distances = (ahead - places[:, None]).clip(max=order + 1).T
-    changes = np.zeros_like(values)
+    ahead = sliding_window_view(np.r_[free, np.full(order, free[-1] + order + 1)], order + 1)
+    distances = (ahead - free[:, None]).clip(max=order + 1).T
+    changes = np.zeros((len(values), len(free)))
     for channel, change in zip(values, changes, strict=True):
         examples = sliding_window_view(channel, order + 1)[whole[:: len(whole) // _EXAMPLES + 1]]
         level = examples.mean()
@@ -59,8 +58,8 @@ def _draw(values: np.ndarray, free: np.ndarray, whole: np.ndarray, order: int) -
         products += 1e-12 * products.trace() * np.eye(order + 1)
         taps = np.r_[-np.linalg.solve(products[:-1, :-1], products[:-1, -1]), 1]
         errors = np.correlate(channel - level, taps)
-        pull = np.convolve(errors[donors] * signs - errors, taps)[places]
+        pull = np.convolve(errors[donors] * signs - errors, taps)[free]
         overlaps = np.r_[np.correlate(taps, taps, "full")[order:], 0]
         overlaps[0] *= 1 + 1e-12
-        change[places] = solveh_banded(overlaps[distances[: len(places)]], pull, lower=True)
+        change[:] = solveh_banded(overlaps[distances[: len(free)]], pull, lower=True)
     return changes

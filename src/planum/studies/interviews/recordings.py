@@ -1,6 +1,6 @@
 """One row of the manifest: its files, and when its subject speaks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -64,9 +64,9 @@ class Recording:
 
 
 def survey(
-    source: "Interviews", cache: Cache, row: tuple[int, str, dict[str, Any]]
+    source: "Interviews", cache: Cache, known: Sequence[str], row: tuple[int, str, dict[str, Any]]
 ) -> tuple[Recording, list[str]]:
-    """Read what a row's files hold, and list what is wrong with them."""
+    """Read what a row's files hold, and list what is wrong beyond the ``known`` problems."""
     number, place, cells = row
     problems = Problems()
     files: dict[str, File] = {}
@@ -85,7 +85,7 @@ def survey(
     with problems.at(place):
         if cells.get("turns"):
             recording = _with_turns(recording, cells, source)
-        elif files:
+        elif files and not any(m.startswith(f"{place}: turns") for m in known):
             recording = _as_monologue(recording, source, cache)
     for column in recording.files:
         if not len(recording.usable(column)):

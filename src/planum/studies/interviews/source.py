@@ -104,7 +104,7 @@ class Interviews(Source):
         problems = Problems()
         manifest = self._manifest(workspace, problems)
         rows = [(n, manifest.place(n), row) for n, row in manifest.table.to_dict("index").items()]
-        job = partial(survey, self, workspace.cache)
+        job = partial(survey, self, workspace.cache, tuple(problems.messages))
         recordings = []
         for recording, messages in workspace.workers.map(job, rows, "Reading recordings"):
             recordings.append(recording)
