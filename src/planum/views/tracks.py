@@ -18,7 +18,6 @@ from planum.core.study import Study
 from planum.functional.bands import check_bands
 from planum.functional.lags import lag_correlations
 from planum.functional.tdec import Embedding
-from planum.io.cache import Arrays
 from planum.io.cells import listing
 from planum.io.workspace import Workspace
 from planum.nn.tdec import TDECCorrelation, TDECEigenspectrum
@@ -195,7 +194,7 @@ def _extract(recipe: _Recipe, items: Sequence[Item]) -> dict[str, tuple[list, di
     return found
 
 
-def _features(recipe: _Recipe, item: Item, windows: np.ndarray) -> Arrays:
+def _features(recipe: _Recipe, item: Item, windows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """``windows`` is ``(sample, window, 3)``."""
     size = windows.shape[1]
     cuts = recipe.signal.cut(item, windows.reshape(-1, 3), recipe.window_s, recipe.workspace.cache)

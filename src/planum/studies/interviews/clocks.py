@@ -120,7 +120,7 @@ def is_averaged(windows: Sequence[np.ndarray]) -> bool:
         notch, above = _log_powers(windows, size, least_raised)
         if len(notch) > 20:
             depths = above - notch
-            if depths.mean() > 0.05 + 3 * depths.std() / np.sqrt(len(depths)):
+            if depths.mean() > 0.05 + 2 * depths.std() / np.sqrt(len(depths)):
                 return True
             notches.append(np.median(notch))
     return bool(min(notches, default=-np.inf) < np.log(_ROUNDING))

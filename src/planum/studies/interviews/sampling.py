@@ -44,11 +44,9 @@ def pooled_windows(recordings: Sequence[Recording], window_s: float, size: int) 
             every = np.concatenate(windows)
             taken = every[: len(every) // size * size]
             left = [spans.subtract(s, taken[taken[:, 0] == i, 1:]) for i, s in enumerate(left)]
-            covered = {
-                column: _held(usable[column], taken).reshape(-1, size).all(1) for column in columns
-            }
+            held = {column: _held(usable[column], taken).reshape(-1, size) for column in columns}
             samples += [
-                {column: group for column in columns if covered[column][number]}
+                {column: group for column in columns if held[column][number].all()}
                 for number, group in enumerate(taken.reshape(-1, size, 3))
             ]
     return sorted(samples, key=lambda sample: tuple(next(iter(sample.values()))[0]))

@@ -4,7 +4,7 @@ One number per person, their complexity, sets how fast their gestures are and ho
 move together. The groups' ranges overlap. Nothing here is a claim about real patients.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -81,6 +81,7 @@ def write_openface(
 ) -> None:
     frames = np.arange(intensities.shape[1])
     success = frames >= 0 if lost is None else ~lost
+    columns: dict[str, np.ndarray]
     columns = {"frame": frames + 1, "face_id": 0 * frames, "timestamp": frames / rate_hz}
     columns |= {"confidence": 0.98 * success, "success": success}
     columns |= {f"{unit}_r": values for unit, values in zip(UNITS, intensities, strict=True)}
@@ -95,7 +96,7 @@ def write_rttm(path: Path, turns: Sequence[Turn]) -> None:
     write_text(path, "".join(lines))
 
 
-def conversation(rng: np.random.Generator, answers_s: Sequence[float]) -> list[Turn]:
+def conversation(rng: np.random.Generator, answers_s: Iterable[float]) -> list[Turn]:
     """The subject's answers, each after an interviewer's question."""
     turns, now_s = [], 0.0
     for answer_s in answers_s:
