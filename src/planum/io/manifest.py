@@ -182,10 +182,11 @@ def _labels(table: pd.DataFrame, path: Path, target: str | None, regression: boo
         )
     if regression:
         return pd.Series(numbers(table, target, path), table.index)
-    return _commonest_spelling(table[target])
+    return commonest_spelling(table[target])
 
 
-def _commonest_spelling(names: pd.Series) -> pd.Series:
+def commonest_spelling(names: pd.Series) -> pd.Series:
+    """Names that differ only as typists and spreadsheets vary them, all spelled one way."""
     spelling: dict[str, str] = {}
     for name, _ in Counter(sorted(names)).most_common():
         spelling.setdefault(name_key(name), re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(name.split())))
@@ -195,7 +196,7 @@ def _commonest_spelling(names: pd.Series) -> pd.Series:
 def _check_names(manifest: Manifest, problems: Problems) -> None:
     table = manifest.table
     for column in {"visit", "pool"} & set(table):
-        table[column] = table.groupby("subject")[column].transform(_commonest_spelling)
+        table[column] = table.groupby("subject")[column].transform(commonest_spelling)
     for row in table.index[table["subject"] == ""]:
         problems.add(f"{manifest.place(row)}: the subject is empty. Name the person in every row.")
     subjects = table["subject"].drop_duplicates()

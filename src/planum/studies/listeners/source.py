@@ -14,7 +14,7 @@ from planum.core.errors import PlanumError, Problems
 from planum.core.study import Study
 from planum.io.bids import list_fmriprep
 from planum.io.images import Image, open_image
-from planum.io.manifest import Manifest, _commonest_spelling, read_manifest
+from planum.io.manifest import Manifest, commonest_spelling, read_manifest
 from planum.io.query import select
 from planum.io.tables import numbers, read_table
 from planum.io.workspace import Workspace
@@ -121,7 +121,7 @@ class Listeners(BrainSettings):
             pd.concat(each, ignore_index=True) for each in zip(*parts, strict=True)
         )
         if not self.regression:
-            table["label"] = _commonest_spelling(table["label"])
+            table["label"] = commonest_spelling(table["label"])
         for column in covariates.columns.difference(["subject", "id", "run", "label"]):
             with suppress(PlanumError):
                 covariates[column] = numbers(covariates[[column]].fillna(""), column, manifest.path)
