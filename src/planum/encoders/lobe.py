@@ -160,8 +160,15 @@ class LobeEncoder(Network):
 
     def _perturb(self, frames: Tensor) -> Tensor:
         """MONAI takes each frame for a channel, and so draws for each on its own."""
-        for transform in self._transforms:
-            frames = transform(frames).as_subclass(Tensor)
+        from monai.data import get_track_meta, set_track_meta
+
+        tracking = get_track_meta()
+        set_track_meta(False)  # Its metadata would take half of a small network's time.
+        try:
+            for transform in self._transforms:
+                frames = transform(frames)
+        finally:
+            set_track_meta(tracking)
         return frames
 
 
