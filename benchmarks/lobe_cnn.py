@@ -55,7 +55,7 @@ def plain(mask: np.ndarray, n_steps: int) -> Job:
 
 def ours(mask: np.ndarray, n_steps: int, preset: str, bfloat16: bool = True) -> Job:
     model = LobeCNN(mask, preset=preset)
-    model.network.bfloat16 = bfloat16
+    model.network.mixed_precision = bfloat16
     batches = [(torch.randn(BATCH, int(mask.sum())), torch.arange(BATCH) % 4)] * n_steps
     loader = torch.utils.data.DataLoader(batches, batch_size=None)
     return lambda: Trainers().make(1).fit(model, loader), n_steps * BATCH

@@ -88,7 +88,7 @@ def runs() -> None:
 
 
 def null(n_draws: int = 10) -> None:
-    """Events every 3 s, in blocks of 18 s that each take one of four labels at random."""
+    """Events every 2 s, in blocks of 18 s that each take one of four labels at random."""
     table = []
     for name, settings in RUNS.items():
         manifest = pd.read_csv(DATA / name / "manifest.csv").head(4)
@@ -100,8 +100,8 @@ def null(n_draws: int = 10) -> None:
             rng = np.random.default_rng(draw)
             with tempfile.TemporaryDirectory() as folder:
                 for events in manifest["events"]:
-                    labels = rng.permutation(list("abcd" * 4)).repeat(6)
-                    frame = {"onset": 3 * np.arange(96), "duration": 3, "trial_type": labels}
+                    labels = rng.permutation(list("abcd" * 4)).repeat(9)
+                    frame = {"onset": 2 * np.arange(144), "duration": 2, "trial_type": labels}
                     pd.DataFrame(frame).to_csv(Path(folder, events), index=False)
                 manifest.to_csv(Path(folder, "manifest.csv"), index=False)
                 data = Listeners(manifest=Path(folder, "manifest.csv"), **settings)

@@ -1,4 +1,4 @@
-"""`emotion_fusion` on the simulated study, and again with each run's events in the wrong order.
+"""`emotion_fusion`'s temporal lobe on the simulated study, and with its events in the wrong order.
 
 Arguments are seeds of the simulation. Simulated results say nothing about real people.
 """
@@ -19,7 +19,7 @@ from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
 from planum.evaluation.protocols import Protocol
 from planum.evaluation.statistics import Statistics
-from planum.heads.kernel import SVM
+from planum.heads.kernel import svm_grid
 from planum.io.workspace import Workspace
 from planum.studies.listeners import Listeners, Simulation
 from planum.studies.simulated.emotion import PLANTED_MM, simulated_listeners
@@ -31,7 +31,7 @@ def fuse(data: Listeners) -> Result:
     return Experiment(
         data=data,
         views={"fisher": FisherView(), "brain": BrainView(methods=["cnn"])},
-        head=SVM(kernel="linear"),
+        head=svm_grid([0.001, 0.01, 0.1], kernel="linear"),
         protocol=Protocol(n_folds=4, n_inner=3),
         systems=Systems(fuse={"fused/*": ["fisher", "cnn/*"]}, main=["fused/temporal"]),
         statistics=Statistics(permutations=0, bootstraps=0),
@@ -49,12 +49,12 @@ def shuffled(data: Listeners, folder: Path) -> Listeners:
         events.to_csv(folder / name, sep="\t", index=False)
     manifest["bold"] = [path.parent / name for name in manifest["bold"]]
     manifest.to_csv(folder / "manifest.csv", index=False)
-    return replace(data, manifest=folder / "manifest.csv", atlas=atlas, regions=["temporal"])
+    return replace(data, manifest=folder / "manifest.csv", atlas=atlas)
 
 
 def main(seeds: Sequence[int]) -> None:
     for seed in seeds:
-        data = Listeners(simulation=Simulation(seed=seed))
+        data = Listeners(simulation=Simulation(seed=seed), regions=["temporal"])
         with tempfile.TemporaryDirectory() as folder:
             results = {"UAR": fuse(data), "fMRI shuffled": fuse(shuffled(data, Path(folder)))}
         scores = {

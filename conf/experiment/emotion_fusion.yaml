@@ -3,7 +3,7 @@
 defaults:
   - override /data: listeners
   - override /view: [fisher, brain]
-  - override /head: svm_linear
+  - override /head: tuned_linear
   - override /protocol: kfold
 
 protocol:

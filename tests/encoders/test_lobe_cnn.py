@@ -59,6 +59,20 @@ def test_the_paper_preset_is_table_2_in_outputs_and_gradients():
         torch.testing.assert_close(a.grad, b.grad, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize("shape", [(9, 13, 12), (13, 13, 12)])
+def test_reduced_precision_leaves_table_2_s_gradients_pointing_the_same_way(shape):
+    model, gradients = planum.LobeCNN(np.ones(shape), preset="paper"), []
+    for layer in model.network.dense[2::3]:
+        layer.p = 0
+    for reduced in (model.network.mixed_precision, False):
+        torch.manual_seed(0)
+        model.network.mixed_precision = reduced
+        loss = model(torch.randn(8, *shape)).square().sum()
+        parts = torch.autograd.grad(loss, list(model.network.convolutions.parameters()))
+        gradients.append(torch.cat([part.flatten() for part in parts]))
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.95
+
+
 @pytest.mark.parametrize("preset", ["compact", "paper"])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (2, 3, 5), (9, 7, 1)])
 def test_tiny_regions_and_single_slices_give_500_features(preset, shape):

@@ -58,7 +58,11 @@ class LobeEncoder(Network):
                 f"The CNN has preset {preset!r} and optimiser {optimiser!r}. Use compact or paper, "
                 "and adamw or sgd."
             )
-        given = {"optimiser": optimiser, "epochs": epochs, "learning_rate": learning_rate}
+        given: dict[str, Any] = {
+            "optimiser": optimiser,
+            "epochs": epochs,
+            "learning_rate": learning_rate,
+        }
         settings = _PRESETS[preset] | {k: value for k, value in given.items() if value is not None}
         sgd = settings.pop("optimiser") == "sgd"
         super().__init__(

@@ -1,6 +1,7 @@
 """Baselines on ``(frame, voxel)`` arrays: the voxels themselves, and their principal components."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from planum.core.inputs import Layout
 from planum.encoders.base import Encoder, TrainingSet
 from planum.encoders.trainers import Trainers
 
-_POOLINGS = {"max": torch.amax, "min": torch.amin, "mean": torch.mean}
+_POOLINGS: dict[str, Any] = {"max": torch.amax, "min": torch.amin, "mean": torch.mean}
 _MAX_FRAMES = 3000  # Frames are interpolated, so beyond this an even draw of them loses little.
 
 

@@ -82,7 +82,7 @@ def read_confounds(path: Path, n_scans: int, names: Sequence[str] | None = None)
 
 def _read_named(path: Path, n_scans: int, names: Sequence[str] | None) -> Confounds:
     table = read_table(path)
-    if len(table):  # A row that is all n/a is still a scan.
+    if 0 < len(table) < n_scans:  # A row that is all n/a is still a scan.
         stop = table.index[-1] + 1
         start = max(2, min(table.index[0], stop - n_scans))
         table = table.reindex(range(start, stop), fill_value="")

@@ -57,7 +57,7 @@ class CompactNetwork(nn.Module):
             nn.ReLU(),
             nn.Conv3d(channels, channels, 3, padding=1),
             nn.ReLU(),
-        ).to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        ).to(memory_format=torch.channels_last_3d)
         reach = [2 * size for size in pool]
         sites = F.max_pool3d(mask[None].float(), reach, ceil_mode=True).flatten().nonzero()[:, 0]
         self.register_buffer("sites", sites, persistent=False)
@@ -84,11 +84,12 @@ class PaperNetwork(nn.Module):
     The paper does not state its starting weights. These are Glorot's.
     """
 
-    def __init__(self, mask: Tensor, *, bfloat16: bool = True) -> None:
+    def __init__(self, mask: Tensor) -> None:
         super().__init__()
-        self.bfloat16 = bfloat16
         self.first = PooledConvolution(mask, 16)
         shape = self.first.shape
+        # oneDNN's bfloat16 convolution goes wrong on a volume two voxels deep (torch 2.14).
+        self.mixed_precision = min(_pooled(shape)) > 2
         layers: list[nn.Module] = [nn.ReLU()]
         for n_in, n_out, pooled in ((16, 32, True), (32, 64, False), (64, 64, True)):
             layers.append(nn.Conv3d(n_in, n_out, 3, padding=1))
@@ -97,7 +98,7 @@ class PaperNetwork(nn.Module):
                 shape = _pooled(shape)
             layers.append(nn.ReLU())
         self.convolutions = nn.Sequential(*layers)
-        self.convolutions.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.convolutions.to(memory_format=torch.channels_last_3d)
         layers = []
         for n_in, n_out in ((64 * math.prod(shape), 2000), (2000, 1000), (1000, N_FEATURES)):
             layers += [nn.Linear(n_in, n_out), nn.ReLU(), nn.Dropout(0.25)]
@@ -109,7 +110,7 @@ class PaperNetwork(nn.Module):
 
     def forward(self, voxels: Tensor) -> Tensor:
         device = voxels.device.type
-        reduced = self.training and self.bfloat16 and has_bfloat16(device)
+        reduced = self.training and self.mixed_precision and has_bfloat16(device)
         with torch.autocast(device, torch.bfloat16) if reduced else nullcontext():
             return self.dense(self.convolutions(self.first(voxels)).flatten(1)).float()
 

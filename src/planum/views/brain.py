@@ -151,7 +151,7 @@ class _Reader:
         if "bold" in rows:
             self._clean(scans, rows.iloc[0])
         members = [np.flatnonzero(mask[union]) for mask in self.masks]
-        signal = scans.any(axis=0)
+        signal = np.asarray(scans.any(axis=0))
         yield "signal", np.array([signal[voxels].mean() for voxels in members])
         for position, row in enumerate(rows.itertuples()):
             frames = scans

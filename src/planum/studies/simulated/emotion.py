@@ -104,7 +104,7 @@ def _write_study(folder: Path, size: Simulation) -> None:
     for listener in range(2 * size.listeners):
         cohort, subject = listener // size.listeners, f"sub-{listener + 1:02}"
         order = cohort * size.utterances + rng.permutation(size.utterances)
-        hearing = sum(_patch(places_mm, (x, -16, 4), 12) for x in (-52, 52))
+        hearing = _patch(places_mm, (-52, -16, 4), 12) + _patch(places_mm, (52, -16, 4), 12)
         valence = _patch(places_mm, PLANTED_MM + rng.normal(0, 2, 3), 10)
         for run, heard in enumerate(np.array_split(order, size.runs), start=1):
             events = utterances.iloc[heard].assign(onset=8 + _SPACING_S * np.arange(len(heard)))
