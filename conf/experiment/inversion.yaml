@@ -1,6 +1,7 @@
 # @package _global_
 # Train an inverter on measured articulation, and score it on speakers that it never heard.
 defaults:
+  - _self_
   - /front_end: log_mel
   - override /job: inversion
   - override /data: articulation
@@ -16,6 +17,8 @@ network:
   dilations: [1, 2, 4, 1, 2, 4, 1]
   stem_frames: 3
   dropout: 0.1
+  feature_dropout: 0.0
+  ridge_share: 0.0
 
 augmentation:
   _target_: planum.training.inversion.examples.Augmentation

@@ -29,7 +29,7 @@ from planum.training.inversion.fitting import Schedule
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     return InversionExperiment(
-        network=partial(TractNetwork, width=32, dilations=(1, 2), dropout=0.1),
+        network=partial(TractNetwork, width=32, dilations=(1, 2), dropout=0.1, ridge_share=0.3),
         augmentation=Augmentation(copies=1),
         schedule=Schedule(epochs=6, batch_size=4, learning_rate=0.01),
         first_fold_only=True,

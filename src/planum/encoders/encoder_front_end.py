@@ -27,15 +27,23 @@ class EncoderLayers(FrontEnd):
         A folder, or a name on the hub.
     layers
         Counted from 1. The blocks above the last are not run.
+    equalise
+        Give every feature unit variance. If not, they keep their relative sizes.
     """
 
     sample_rate = RATE_HZ
 
-    def __init__(self, model: str = "openai/whisper-small", layers: Sequence[int] = (4, 5)) -> None:
+    def __init__(
+        self,
+        model: str = "openai/whisper-small",
+        layers: Sequence[int] = (4, 5),
+        equalise: bool = True,
+    ) -> None:
         super().__init__()
         if not layers or min(layers) < 1:
             raise PlanumError(f"front_end.layers is {layers}. Name one or more, counted from 1.")
         self.folder, self.layers = find_model(model), list(layers)
+        self.equalise = equalise
         config = json.loads((self.folder / "config.json").read_bytes())
         self.n_features = config.get("d_model") or config["hidden_size"]
         files = [(path.name, path.stat()) for path in model_files(self.folder)]

@@ -115,7 +115,8 @@ class SpeechInverter(LightningModule):
         """A copy to fine-tune, with these outputs. One that this model lacks starts at zero."""
         weights = self._weights()
         picks = torch.tensor([[new == old for old in self.channels] for new in channels]).float()
-        for name in ("scale", "network.head.weight", "network.head.bias"):
+        per_channel = {"scale", "network.head.weight", "network.head.bias", "network.shortcut"}
+        for name in per_channel & set(weights):
             weights[name] = picks @ weights[name]
         return self._with(weights, **{**self.design, "channels": channels})
 

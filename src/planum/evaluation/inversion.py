@@ -228,6 +228,11 @@ class InversionExperiment:
             logger = TensorBoardLogger(folder / "tensorboard", "", name, default_hp_metric=False)
             trainers = replace(self.trainers, logger=logger)
             fit(model, examples, self.schedule, trainers, self.seed, progress / "last.ckpt")
+            if getattr(model.network, "ridge_share", 0):
+                pairs = zip(map(recorded_features, examples.files), examples.targets, strict=True)
+                front_end, n_frames = model.design["front_end"], model.network.stem_frames
+                ridge = ridge_inverter(front_end, model.channels, pairs, stem_frames=n_frames)
+                model.network.shortcut.copy_(ridge.network.stem.weight.detach())
             model.save(progress)
         return SpeechInverter.load(progress)
 

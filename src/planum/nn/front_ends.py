@@ -22,12 +22,15 @@ class FrontEnd(nn.Module, Storable):
     n_features: int
     #: Whatever shapes the features besides the settings, for cache keys.
     origin: Sequence[object] = ()
+    #: Whether each feature is scaled on its own, rather than all by one factor.
+    equalise = True
 
     def normalise(self, recordings: Sequence[Tensor]) -> None:
         """Standardise each feature in place, over all the frames of one speaker."""
         blocks = _blocks(recordings)
         _centre(blocks)
         variance = _mean([block.square().sum(0) for block in blocks], blocks)
+        variance = variance if self.equalise else variance.mean()
         for block in blocks:
             block.mul_((variance + 1e-6).rsqrt())
 

@@ -29,10 +29,16 @@ class TractNetwork(nn.Module, Storable):
     stem_frames
         Input frames that make one step of 20 ms: an odd number.
     dropout
-        On the inputs and on each residual branch, while training.
+        On each residual branch, while training.
+    feature_dropout
+        The share of features hidden for a whole stretch, as if another speaker lacked them.
+    ridge_share
+        The share of the output, outside training, that comes from the linear map ``shortcut``. With
+        few speakers to learn from, the two err differently, and their mean beats both.
     """
 
     taps: Tensor
+    shortcut: Tensor
 
     def __init__(
         self,
@@ -42,12 +48,16 @@ class TractNetwork(nn.Module, Storable):
         dilations: Sequence[int] = (1, 2, 4, 1, 2, 4, 1),
         stem_frames: int = 3,
         dropout: float = 0.0,
+        feature_dropout: float = 0.0,
+        ridge_share: float = 0.0,
     ) -> None:
         super().__init__()
         if width < 1 or stem_frames % 2 == 0 or min(stem_frames, *dilations, 1) < 1:
             raise PlanumError(
                 "A network needs a positive width and dilations, and odd stem_frames."
             )
+        if not all(0 <= share < 1 for share in (dropout, feature_dropout, ridge_share)):
+            raise PlanumError("A network's dropouts and ridge_share must be from 0 to under 1.")
         n_weights = width * (stem_frames * n_features + 3 * width * len(dilations))
         limits.INVERTER_WEIGHTS.check(n_weights, "The inverter's network")
         limits.INVERTER_REACH.check(stem_frames + 2 * sum(dilations), "The network's reach")
@@ -56,17 +66,23 @@ class TractNetwork(nn.Module, Storable):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in dilations)
         self.layers = nn.ModuleList(nn.Linear(3 * width, width) for _ in dilations)
         self.head = nn.Linear(width, n_channels)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout, self.feature_dropout = nn.Dropout(dropout), nn.Dropout1d(feature_dropout)
+        self.ridge_share = ridge_share
+        if ridge_share:
+            self.register_buffer("shortcut", torch.zeros(n_channels, self.stem.in_features))
         # Flat to 8 Hz, half at 16 Hz, and 70 dB down from 25 Hz, where the images of 50 Hz lie.
         self.register_buffer("taps", low_pass(0.16, 13), persistent=False)
         self.reach = stem_frames // 2 + 2 * sum(dilations) + 15
 
     def forward(self, features: Tensor) -> Tensor:
-        x = self.stem(self.dropout(self.steps(features)))
+        inputs = self.steps(self.feature_dropout(features))
+        x = self.stem(inputs)
         for dilation, norm, layer in zip(self.dilations, self.norms, self.layers, strict=True):
             x = x + self.dropout(silu(layer(_context(norm(x), 3, dilation))))
         with torch.autocast(x.device.type, enabled=False):
             steps = self.head(x.to(self.taps.dtype))
+            if self.ridge_share and not self.training:
+                steps = steps.lerp(inputs.to(steps) @ self.shortcut.T, self.ridge_share)
             between = (steps + torch.cat([steps[:, 1:], steps[:, -1:]], dim=1)) / 2
             frames = torch.stack([steps, between], dim=2).flatten(1, 2)
             return smooth(frames[:, : features.shape[-1]].mT, self.taps)

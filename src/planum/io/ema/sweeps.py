@@ -85,7 +85,7 @@ def read_all_sensors(path: Path) -> formats.Parsed:
             parse = formats.parse_est if file.read(8) == b"EST_File" else parse
         times_s, sensors = parse(path)
         if not (increasing := np.diff(times_s) > 0).all():
-            raise ValueError(f"the time of frame {increasing.argmin() + 2} does not increase")
+            raise ValueError(f"a time near frame {increasing.argmin() + 1} is absent or too early")
     if not 20 <= (rate_hz := frame_rate(times_s, path)) <= 5000:
         raise PlanumError(f"{path}: its times imply {rate_hz:g} Hz. Give time in seconds.")
     limits.RECORDING_HOURS.check(np.abs(times_s).max() / 3600, path)

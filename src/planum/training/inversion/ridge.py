@@ -15,14 +15,15 @@ def ridge_inverter(
     front_end: partial,
     channels: Sequence[str],
     utterances: Iterable[tuple[Tensor, np.ndarray]],
-    penalty: float = 0.1,
+    penalty: float = 0.3,
+    stem_frames: int | None = None,
 ) -> SpeechInverter:
     """Regress (channel, frame) targets on (feature, frame), with each utterance's mean removed.
 
-    It sees as many neighbouring frames as fit in about 700 inputs. ``penalty`` is relative to an
+    By default it sees as many frames as fit in about 700 inputs. ``penalty`` is relative to an
     input's mean variance.
     """
-    context = 2 * min(350 // front_end().n_features, 10) + 1
+    context = stem_frames or 2 * min(350 // front_end().n_features, 10) + 1
     network = partial(TractNetwork, width=len(channels), dilations=(), stem_frames=context)
     inverter = SpeechInverter(front_end, network, channels).eval()
     n_inputs = inverter.network.stem.in_features
