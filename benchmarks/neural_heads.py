@@ -1,6 +1,6 @@
 """The neural heads with their shipped settings: on planted effects, null studies and EmoDB.
 
-python -m benchmarks.neural_heads {pair,channels,null} [--seeds 3] [--jobs 2]
+python -m benchmarks.neural_heads {pair,pair_bands,channels,null} [--seeds 3] [--jobs 2]
 python -m benchmarks.neural_heads emodb [--manifest ../shared/data/emodb/manifest.csv]
 """
 
@@ -48,14 +48,23 @@ def names_a_planted_pair(result, view):
     return (layout.channels.index(top["first"]), layout.channels.index(top["second"])) in PAIRS
 
 
-def pair(folder, case, seed):
+def pair_study(folder, case, seed):
     """One view has the effect. In the other, the same pair is coupled in both classes."""
     column, n_subjects = case
     generators = dict.fromkeys(["tract", "face"], partial(planted.coupled_pair, pairs=[(1, 4)] * 2))
     generators[column] = partial(planted.coupled_pair, pairs=PAIRS)
-    manifest = planted.write_study(folder, seed, n_subjects, **generators)
+    return planted.write_study(folder, seed, n_subjects, **generators)
+
+
+def pair_bands(folder, case, seed):
+    """The bands alone are cheap, and it takes many studies to show that a score is chance."""
+    return {"sz_fusion": uar(run(pair_study(folder, case, seed), folder, "sz_fusion", *QUICK))}
+
+
+def pair(folder, case, seed):
+    manifest = pair_study(folder, case, seed)
     bands, cnn = (run(manifest, folder, name, *QUICK) for name in ("sz_fusion", "sz_cnn"))
-    named = names_a_planted_pair(cnn, {"tract": "tv", "face": "fau"}[column])
+    named = names_a_planted_pair(cnn, {"tract": "tv", "face": "fau"}[case[0]])
     return {"sz_fusion": uar(bands), "sz_cnn": uar(cnn), "pair named": named}
 
 
@@ -83,6 +92,7 @@ def null(folder, case, seed):
 
 CASES = {
     pair: [("tract", 12), ("face", 12), ("face", 24)],
+    pair_bands: [("face", 12)],
     channels: [("coupling", 16), ("speed", 16), ("lag", 16)],
     null: [("turn_length", 12), ("frame_rate", 12)],
 }
