@@ -181,7 +181,7 @@ class SpeechInverter(LightningModule):
             raise PlanumError(f"The waveform has shape {samples.shape}. Pass one channel, (time,).")
         if not 4_000 <= sample_rate <= 768_000:
             raise PlanumError(f"The sample rate is {sample_rate}. Give it in Hz, such as 16000.")
-        if not np.isfinite(samples.sum()):
+        if not np.isfinite(torch.from_numpy(samples).sum().item()):
             raise PlanumError("The waveform holds NaN or infinite samples.")
         if sample_rate != self.sample_rate:
             samples = soxr.resample(samples, sample_rate, self.sample_rate)

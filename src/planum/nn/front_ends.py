@@ -9,10 +9,12 @@ from torch.nn.functional import pad
 
 from planum.core.errors import PlanumError
 from planum.core.spec import Storable
+from planum.functional.affine import affine
 
 FRAME_RATE_HZ = 100
 # Frames handled at once. Memory stays flat, and the work stays in the processor's cache.
 BLOCK_FRAMES = 1024
+_SPECTRUM_FRAMES = 320
 
 
 class FrontEnd(nn.Module, Storable):
@@ -60,7 +62,10 @@ class LogMel(FrontEnd):
     def forward(self, waveform: Tensor) -> Tensor:
         frames = pad(waveform, (256, 96)).unfold(0, 512, 160)
         return torch.cat(
-            [_power(block * self.window, 512) @ self.bands for block in frames.split(BLOCK_FRAMES)]
+            [
+                _band_power(block * self.window, self.bands)
+                for block in frames.split(_SPECTRUM_FRAMES)
+            ]
         )
 
     def normalise(self, recordings: Sequence[Tensor]) -> None:
@@ -92,11 +97,11 @@ class HtkMfcc(FrontEnd):
 
     def forward(self, waveform: Tensor) -> Tensor:
         frames = pad(waveform, (0, 80)).unfold(0, 160, 80)
-        return torch.cat([self._cepstra(block) for block in frames.split(BLOCK_FRAMES)])
+        return torch.cat([self._cepstra(block) for block in frames.split(_SPECTRUM_FRAMES)])
 
     def _cepstra(self, frames: Tensor) -> Tensor:
         emphasised = frames - 0.97 * torch.cat([frames[:, :1], frames[:, :-1]], dim=1)
-        spectra = _power(emphasised * self.window, 256) @ self.bands
+        spectra = _band_power(emphasised * self.window, self.bands)
         energy = frames.square().sum(1, keepdim=True)
         return torch.cat([_log(spectra) @ self.cosines, _log(energy)], dim=1)
 
@@ -111,15 +116,15 @@ class HtkMfcc(FrontEnd):
 
 
 def mel_bands(n_bins: int, rate_hz: int, n_bands: int, low_hz: float, high_hz: float) -> Tensor:
-    """(bin, band) weights, triangular on the mel scale as in HTK."""
+    """(band, bin) weights, triangular on the mel scale as in HTK."""
     bins = torch.linspace(0, rate_hz / 2, n_bins).div(700).log1p()
     edges = torch.linspace(math.log1p(low_hz / 700), math.log1p(high_hz / 700), n_bands + 2)
-    return (1 - (bins[:, None] - edges[1:-1]).abs() / (edges[1] - edges[0])).clamp(min=0)
+    return (1 - (bins - edges[1:-1, None]).abs() / (edges[1] - edges[0])).clamp(min=0)
 
 
-def _power(frames: Tensor, n_fft: int) -> Tensor:
-    squares = torch.view_as_real(torch.fft.rfft(frames, n_fft)).square()
-    return squares[..., 0] + squares[..., 1]
+def _band_power(frames: Tensor, bands: Tensor) -> Tensor:
+    parts = torch.view_as_real(torch.fft.rfft(frames, 2 * bands.shape[1] - 2)).square_()
+    return affine(parts[..., 0] + parts[..., 1], bands)
 
 
 def _log(power: Tensor) -> Tensor:

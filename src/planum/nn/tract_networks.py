@@ -14,6 +14,7 @@ from torch.nn.functional import pad, silu
 from planum.core import limits
 from planum.core.errors import PlanumError
 from planum.core.spec import Storable
+from planum.functional.affine import ROW_MULTIPLE, affine
 from planum.functional.smoothing import kalman_taps, low_pass, smooth
 
 
@@ -76,9 +77,12 @@ class TractNetwork(nn.Module, Storable):
 
     def forward(self, features: Tensor) -> Tensor:
         inputs = self.steps(self.feature_dropout(features))
-        x = self.stem(inputs)
+        x = affine(inputs, self.stem.weight, self.stem.bias)
+        n_steps = x.shape[1]
         for dilation, norm, layer in zip(self.dilations, self.norms, self.layers, strict=True):
-            x = x + self.dropout(silu(layer(_context(norm(x), 3, dilation))))
+            wide = _context(norm(x), 3, dilation, spare=-n_steps % ROW_MULTIPLE)
+            branch = silu(affine(wide, layer.weight, layer.bias)[:, :n_steps], inplace=True)
+            x = x + (self.dropout(branch) if self.training else branch)
         with torch.autocast(x.device.type, enabled=False):
             steps = self.head(x.to(self.taps.dtype))
             if self.ridge_share and not self.training:
@@ -115,13 +119,17 @@ class PublishedNetwork(nn.Module, Storable):
         lags = pad(features, (16, 16), mode="replicate").unfold(-1, 33, 1)[..., ::2]
         x = lags.transpose(1, 2).flatten(2)
         for layer in self.layers:
-            x = layer(x).tanh_()
+            x = affine(x, layer.weight, layer.bias).tanh_()
         return smooth(4 * self.head(x).mT, self.taps)
 
 
-def _context(x: Tensor, size: int, dilation: int, stride: int = 1) -> Tensor:
-    """Set each frame of (batch, frame, feature) beside its neighbours, with zeros past the ends."""
-    reach, n_frames = dilation * (size // 2), x.shape[1]
-    padded = pad(x, (0, 0, reach, reach)) if reach else x
+def _context(x: Tensor, size: int, dilation: int, stride: int = 1, spare: int = 0) -> Tensor:
+    """Set each frame of (batch, frame, feature) beside its neighbours, with zeros past the ends.
+
+    It goes on for ``spare`` frames past the last.
+    """
+    reach, n_frames = dilation * (size // 2), x.shape[1] + spare
+    zeros = x.new_zeros(len(x), reach + spare, x.shape[2])
+    padded = torch.cat([zeros[:, :reach], x, zeros], dim=1)
     starts = range(0, 2 * reach + 1, dilation)
     return torch.cat([padded[:, start : start + n_frames : stride] for start in starts], dim=2)
