@@ -97,7 +97,7 @@ def comparisons_section(result: Result) -> Section:
         for row in metrics.get("comparisons", ())
     ]
     confounds = [
-        [confound(row["against"]), "yes" if row["as_good"] else "no", *_contest(row, "p_value")]
+        [confound(row["against"]), _verdict(row), *_contest(row, "p_value")]
         for row in metrics.get("confounds", ())
     ]
     against = f"{metrics['main']} against a model of each confound alone"
@@ -139,6 +139,13 @@ def _rivals(metrics: Mapping[str, Any]) -> list[str]:
                 f"{number(rival['sample'][metric])}. The result may reflect that, not the label."
             )
     return found
+
+
+def _verdict(row: Mapping[str, Any]) -> str:
+    """Whether a confound does as well. Only a clear defeat counts as "no"."""
+    if row["as_good"]:
+        return "yes"
+    return "no" if row["p_value"] is not None and row["p_value"] < 0.05 else "unclear"
 
 
 def _contest(row: Mapping[str, Any], p: str) -> list[str]:

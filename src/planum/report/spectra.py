@@ -87,7 +87,7 @@ def spectrum_figure(curves: pd.DataFrame, title: str, bands: Sequence[Sequence[f
             effect.plot(x[clear], g[clear], "o", color=style["color"], markersize=3, clip_on=False)
     for panel in (difference, effect):
         panel.axhline(0, color=GREY, linewidth=0.8)
-        panel.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     spectrum.set(yscale="log", ylabel="Eigenvalue")
     spectrum.yaxis.set(major_locator=LogLocator(numticks=5), minor_locator=NullLocator())
     spectrum.yaxis.set_major_formatter(FuncFormatter(_power_of_ten))
