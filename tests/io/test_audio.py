@@ -106,8 +106,10 @@ def test_a_header_that_claims_months_of_sound_is_refused(tmp_path):
 
 
 def test_levels_count_silence_and_clipping_but_not_zero_crossings():
-    assert levels(np.concatenate([sweep(16000), np.zeros(1600), -np.ones(7)])) == (1600, 7)
-    assert levels(np.zeros(0)) == (0, 0)
+    waveform = np.concatenate([sweep(16000)[:16000], np.zeros(1600), -np.ones(7)])
+    assert levels(waveform).tolist() == [[17607, 1600, 7]]
+    assert levels(waveform, 16800).tolist() == [[16800, 800, 0], [807, 800, 7]]
+    assert levels(np.zeros(0)).shape == (0, 3)
 
 
 @pytest.mark.parametrize("name", ["rttm/sample.wav", "ag501/0023.wav", "xrmb/jw11_tp005.wav"])

@@ -34,11 +34,6 @@ class AudioInfo(NamedTuple):
     duration_s: float
 
 
-class Levels(NamedTuple):
-    silent: int
-    clipped: int
-
-
 def audio_info(path: str | Path) -> AudioInfo:
     """The rate, channel count and length of a sound file, without decoding it."""
     with _open(Path(path)) as (info, _):
@@ -77,12 +72,19 @@ def read_spans(
             yield np.concatenate(blocks) if blocks else np.zeros(0, np.float32)
 
 
-def levels(waveform: np.ndarray) -> Levels:
-    """Count the samples in stretches of digital silence (below -80 dB), and those at full scale."""
-    size = np.abs(waveform)
-    starts = np.arange(0, len(size), 160)  # A zero crossing is not silence.
-    quiet = np.maximum.reduceat(size, starts) < 1e-4
-    return Levels(int(np.diff(starts, append=len(size))[quiet].sum()), int((size >= 0.99).sum()))
+def levels(waveform: np.ndarray, step: int | None = None) -> np.ndarray:
+    """``(step, 3)`` counts of samples: all, silent (below -80 dB), and at full scale.
+
+    ``step`` is in samples. Without it the whole waveform is one step.
+    """
+    steps = np.arange(0, len(waveform), step or max(len(waveform), 1))
+    starts = np.union1d(np.arange(0, len(waveform), 160), steps)  # A zero crossing is not silence.
+    size, lengths = np.abs(waveform), np.diff(starts, append=len(waveform))
+    peaks = np.maximum.reduceat(size, starts)
+    counts = np.column_stack([lengths, lengths * (peaks < 1e-4)])
+    counts = np.add.reduceat(counts, np.searchsorted(starts, steps))
+    clipped = np.diff(np.searchsorted(np.flatnonzero(size >= 0.99), [*steps, len(size)]))
+    return np.column_stack([counts, clipped])
 
 
 def channel_index(channel: int | str | None, n_channels: int, path: Path) -> int | None:

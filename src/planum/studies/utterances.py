@@ -150,7 +150,7 @@ def _listen(file: tuple[str, str]) -> _Sound | PlanumError | None:
         rate_hz, _, duration_s = audio_info(path)
         spans = [(start, start + _BLOCK_S) for start in np.arange(0, duration_s, _BLOCK_S)]
         blocks = read_spans(path, spans, rate_hz, channel=channel)
-        total, silent, clipped = np.sum([(len(block), *levels(block)) for block in blocks], axis=0)
+        total, silent, clipped = np.concatenate(list(map(levels, blocks))).sum(axis=0)
     except PlanumError as error:
         return error
     return _Sound(duration_s, rate_hz, silent / total, clipped / total)

@@ -1,6 +1,7 @@
 """What each of a recording's files holds. A file is parsed once, and then known by its content."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -56,7 +57,9 @@ class Sound(File):
             rate_hz, _, duration_s = audio_info(path)
             blocks_s = [(start, start + 30) for start in np.arange(0, duration_s, 30)]
             blocks = read_spans(path, blocks_s, rate_hz, channel=channel)
-            shares = np.concatenate([_shares(block, rate_hz) for block in blocks])
+            step = math.ceil(_STEP_S * rate_hz)
+            counts = np.concatenate([levels(block, step) for block in blocks])
+            shares = counts[:, 1:] / counts[:, :1]
             return {"shares": shares, "header": np.array([rate_hz, duration_s])}
 
         key = (cache.digest(path), channel)
@@ -148,14 +151,6 @@ class Table(File):
             "tracked": round(tracked_s / max(spans.lengths(speech).sum(), 1e-9), 3),
             "bridged_s": round(usable_s - tracked_s, 2),
         }
-
-
-def _shares(block: np.ndarray, rate_hz: int) -> np.ndarray:
-    """``(step, 2)``: the silent and the clipped share."""
-    starts = np.arange(0, len(block), _STEP_S * rate_hz).astype(int)
-    if not (len(block) and any(levels(block))):
-        return np.zeros((len(starts), 2))
-    return np.array([np.divide(levels(step), len(step)) for step in np.split(block, starts[1:])])
 
 
 def _parsed(
