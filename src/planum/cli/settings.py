@@ -1,8 +1,11 @@
 """From a composed config to objects, with a plain message for anything mistyped."""
 
+import gc
 import inspect
+import re
 import types
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any, get_args
 
@@ -30,6 +33,18 @@ _WORDS = {
 }
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Importing torch and Lightning makes a million lasting objects, which need no scanning."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@_collector_paused()
 def build(config: DictConfig, key: str) -> Any:
     """Instantiate ``config[key]``, once every key in the config has been checked."""
     try:
@@ -58,7 +73,7 @@ def _root_keys() -> set[str]:
     root = shipped("conf")
     keys = {path.name for path in root.iterdir() if path.is_dir()}
     for path in (*root.glob("*.yaml"), *root.glob("experiment/*.yaml")):
-        keys |= {str(key) for key in OmegaConf.load(path)}
+        keys |= set(re.findall(r"^(\w+):", path.read_text(encoding="utf-8"), re.MULTILINE))
     return keys
 
 

@@ -80,7 +80,9 @@ class Splitter:
             return groups
         label = np.bincount(groups, self.study.targets[rows]) / np.bincount(groups)
         chance = np.random.default_rng(self.seed).random(len(distinct))
-        lap, seat = np.divmod(np.argsort(np.lexsort([chance, label])), n_folds)
+        # Listeners who heard other stimuli need even folds too, or their null scores sink.
+        cohort = pd.Series(self.study.codes("observer")[rows]).groupby(groups).min()
+        lap, seat = np.divmod(np.argsort(np.lexsort([chance, cohort, label])), n_folds)
         if not self.study.classes:  # Dealing back and forth evens out the folds' mean ratings.
             seat = np.where(lap % 2, n_folds - 1 - seat, seat)
         return seat[groups]

@@ -1,5 +1,6 @@
 """The one fold loop. Nothing in it asks which study it serves."""
 
+import gc
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -66,17 +67,22 @@ class FoldLoop:
     seed: int
     folder: Path | None = None
 
+    @property
+    def has_networks(self) -> bool:
+        return not all(branch.label_free for branch in self.branches.values())
+
     def run(self, jobs: Sequence[Job], workers: Workers) -> list[Outcome]:
-        networks = not all(branch.label_free for branch in self.branches.values())
         if self.trainers.accelerator != "cpu" and type(workers) is Workers:
             workers = Workers(workers.jobs or 1)  # Many processes would fill one card's memory.
         done = [self._stored(job) for job in jobs]
         waiting = [job for job, outcome in zip(jobs, done, strict=True) if outcome is None]
-        fresh = iter(workers.map(self.fit, waiting, "Fitting folds", processes=networks))
+        fresh = iter(workers.map(self.fit, waiting, "Fitting folds", processes=self.has_networks))
         return [outcome or next(fresh) for outcome in done]
 
     def fit(self, job: Job) -> Outcome:
         """Fresh encoders, a fresh Trainer, and the stacking callback."""
+        if self.has_networks:
+            gc.collect()  # The last job's networks are in reference cycles with their Trainers.
         branches, stacker, final = self.branches, self.stacker, not len(job.fold.test)
         if final:
             members = stacker.fusions.get(self.main, (self.main,))

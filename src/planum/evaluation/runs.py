@@ -19,6 +19,7 @@ _RESULTS = (
     "report.html",
     "model",
     "figures",
+    "tables",
     "folds",
     "features",
 )

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from planum.report import wording
+
 
 def summarise(metrics: Mapping[str, Any]) -> list[str]:
     metric, systems = metrics["metric"], metrics["systems"]
@@ -30,7 +32,7 @@ def summarise(metrics: Mapping[str, Any]) -> list[str]:
             name, rival = confound["against"], systems[confound["against"]]
             how = "as well as" if confound["difference"] <= 0 else "about as well as"
             sentence = (
-                f"The confound {name.partition('/')[2]} alone does {how} the model "
+                f"The confound {wording.confound(name)} alone does {how} the model "
                 f"({unit} {rival['sample'][metric]:.2f})"
             )
             if (rival["p_value"] or 0) >= 0.05:
