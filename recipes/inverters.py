@@ -29,8 +29,9 @@ DATA = Path(os.environ.get("PLANUM_DATA", "../shared/data"))
 PUBLISHED = DATA / "sivaraman2016" / "xrmb_si_dnn_512_512_512_withDrop_bestmodel_weights.pkl"
 RATE_HZ = 16_000
 # Each variable as a sum of unit-variance estimates, from real speech labelled by the published
-# network and from synthetic speech. The published TTCL and TBCD are not what our geometry means by
-# those names. A sensor on the lower lip swings back as the jaw opens, which both LPs understate.
+# network and from synthetic speech. It was chosen among a few on speaker CXYF of STEM-E2VA, whose
+# TTCL and TBCD the published network follows poorly. A sensor on the lower lip swings back as the
+# jaw opens, which both LPs understate.
 BLEND = {
     "LA": {"published LA": 1, "synthetic LA": 0.3},
     "LP": {"published LP": 0.5, "synthetic LP": 0.5, "published LA": -0.7},

@@ -55,7 +55,11 @@ class SpeechInverter(LightningModule):
     ) -> None:
         super().__init__()
         self.channels, self.notes = tuple(channels), dict(notes or {})
-        self.design = {"front_end": front_end, "network": network, "channels": self.channels}
+        self.design: dict[str, Any] = {
+            "front_end": front_end,
+            "network": network,
+            "channels": self.channels,
+        }
         self.front_end: FrontEnd = front_end()
         self.network = network(self.front_end.n_features, len(self.channels))
         # The network works in standard deviations. This is their size in the output's units.

@@ -26,7 +26,7 @@ def track_scores(
         if len(known) >= _LEAST_FRAMES and np.ptp(truth[known]) > 0:
             pair = torch.tensor(np.array([guess[known], truth[known]]), dtype=torch.float64)
             scores[f"r_{name}"] = float(pearson_corrcoef(*pair)) if np.ptp(guess[known]) else 0.0
-            scores[f"rmse_{name}"] = float(mean_squared_error(*pair, squared=False))
+            scores[f"rmse_{name}"] = float(mean_squared_error(pair[0], pair[1], squared=False))
     means = {
         metric: pd.Series(scores).reindex([f"{metric}_{name}" for name in TRACT_VARIABLES]).mean()
         for metric in ("r", "rmse")

@@ -37,12 +37,12 @@ def spectrogram_figure(
     title: str, speech: np.ndarray, rate_hz: int, tracks: np.ndarray, channels: Sequence[str]
 ) -> Figure:
     """(channel, frame) under the spectrogram of ``speech``, for the first `PLOTTED_S` seconds."""
-    figure, (top, *rows) = panels(title, 0.6 * len(channels) + 0.6, rows=len(channels) + 1)
+    figure, (top, *rows) = panels(title, 0.7 * len(channels) + 0.7, rows=len(channels) + 1)
     size = rate_hz // 125
     speech = np.pad(speech[: PLOTTED_S * rate_hz], (0, size))
     with np.errstate(divide="ignore"):
         image = top.specgram(speech, NFFT=size, Fs=rate_hz, noverlap=size // 2, cmap="Greys")[-1]
-    peak_db = max(image.get_array().max(), -150)
+    peak_db = max(np.asarray(image.get_array()).max(), -150)
     image.set_clim(peak_db - 65, peak_db)
     top.set_yticks([0, 4000], ["0", "4"])
     top.set_ylabel("kHz")
@@ -51,7 +51,7 @@ def spectrogram_figure(
 
 
 def comparison_figure(shown: Comparison, channels: Sequence[str]) -> Figure:
-    figure, rows = panels(shown.name, 0.6 * len(channels), rows=len(channels), n_keys=2)
+    figure, rows = panels(shown.name, 0.7 * len(channels), rows=len(channels), n_keys=2)
     _draw(rows, shown.targets, channels, GREY)
     _draw(rows, shown.estimates, channels, COLOURS[1])
     key(figure, rows[0].lines, ["Target", "Estimate"])

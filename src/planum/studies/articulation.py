@@ -78,7 +78,8 @@ class ParallelSpeech:
         problems = Problems()
         tables = [self._rows(Path(each).expanduser(), problems) for each in (first, *self.more)]
         table = pd.concat(tables, ignore_index=True)
-        reasons, targets = {}, {}
+        reasons = {}
+        targets: dict[int, np.ndarray] = {}
         for _, own in table.groupby("subject", sort=False):
             sweeps, lengths = {}, {}
             for row, cells in own.iterrows():
