@@ -9,6 +9,7 @@ import pytest
 import soundfile
 
 from planum.core.errors import PlanumError
+from planum.evaluation.protocols import Protocol
 from planum.studies.listeners import Listeners, Simulation
 from planum.views.brain import BrainView
 from tests.io.test_images import LAS, save
@@ -141,6 +142,14 @@ def test_listeners_share_the_id_of_an_utterance(workspace):
     assert set(heard.iloc[0]) == set(heard.iloc[1]) and heard.iloc[0] != heard.iloc[1]
     assert set(heard.iloc[0]).isdisjoint(heard.iloc[2])
     assert study.table.groupby("id")[["audio", "label", "item"]].nunique().eq(1).all().all()
+
+
+def test_each_cohort_s_classes_are_dealt_evenly_into_folds(workspace):
+    size = Simulation(listeners=4, utterances=16, runs=2, voxel_mm=20)
+    study = Listeners(simulation=size).load(workspace)
+    for fold in Protocol(n_folds=4).folds(study):
+        counts = study.table.iloc[fold.test].groupby(["observer", "label"]).size()
+        assert list(counts) == [1] * 32
 
 
 def test_copies_and_repeats_of_a_sound_are_one_item(tmp_path, workspace):
