@@ -1,4 +1,4 @@
-"""Every command's wall-clock time and memory on the simulated interview study, start-up included."""
+"""Every command's time and memory on the simulated interview study, start-up included."""
 
 import tempfile
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A simulated study of 60 interviews of 30 minutes, through the command line, beside a plain script.
+"""60 simulated interviews of 30 minutes, through the command line, beside a plain script.
 
     python -m benchmarks.interview_study [FOLDER]
 

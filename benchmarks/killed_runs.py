@@ -1,4 +1,4 @@
-"""A run killed with SIGKILL at 20 random moments, and resumed, must end as an undisturbed one does."""
+"""A run killed with SIGKILL at 20 random moments must end as an undisturbed one does."""
 
 import os
 import signal

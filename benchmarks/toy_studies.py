@@ -78,7 +78,7 @@ def people(design, n_subjects, effect, seed, n_samples=4):
 
 
 def runs(n_runs, effect, seed, n_listeners=1, n_blocks=12, block=4, stimuli=False, step_s=3.0):
-    """Blocks of 3 s events with slowly drifting noise. Listeners may hear shared, shuffled stimuli."""
+    """Blocks of 3 s events in drifting noise. Listeners may hear shared, shuffled stimuli."""
     rng, tables, n = np.random.default_rng(seed), [], n_blocks * block
     labels = np.concatenate([rng.permutation(n_blocks) % 2 for _ in range(n_runs)]).repeat(block)
     sound = rng.normal(size=(len(labels), 2)) + effect * labels[:, None]

@@ -22,7 +22,7 @@ views: {}
 systems:
   _target_: planum.core.systems.Systems
   fuse: null # By default all views are fused, as "fused".
-  main: [fused]
+  main: [] # By default the first fusion, or else the first view.
 
 statistics:
   _target_: planum.evaluation.statistics.Statistics

@@ -41,7 +41,10 @@ def test_a_flag_may_stand_between_overrides_and_a_sweep_keeps_its_commas():
     ],
 )
 def test_help_and_typos_are_answered_before_torch_is_imported(arguments):
-    script = f"import atexit, sys, planum.cli; atexit.register(lambda: print('torch' in sys.modules)); planum.cli.main({arguments})"
+    script = (
+        "import atexit, sys, planum.cli; atexit.register(lambda: print('torch' in sys.modules));"
+        f"planum.cli.main({arguments})"
+    )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.endswith("False\n")
     assert "Traceback" not in done.stderr

@@ -227,3 +227,19 @@ def test_a_cluster_gives_a_serial_runs_predictions(manifest, trained, tmp_path):
     assert (tmp_path / "run/predictions.csv").read_bytes() == (
         trained / "predictions.csv"
     ).read_bytes()
+
+
+def test_labels_that_are_given_are_copied_beside_features_and_scores(manifest, trained, tmp_path):
+    run("extract", manifest, tmp_path / "features", "experiment=sz_cnn")
+    run("predict", manifest, tmp_path / "scores", f"model={trained}/model")
+    for name in ("features/features/fau.csv", "scores/predictions.csv", "scores/subjects.csv"):
+        table = pd.read_csv(tmp_path / name)
+        assert set(table.loc[table["subject"] == "s03", "label"]) == {"B"}
+        assert table.shape[1] < 300
+
+
+def test_predict_never_overwrites_a_manifest_called_subjects(manifest, trained):
+    own = edited(manifest, "subjects.csv", lambda table: table)
+    with pytest.raises(SystemExit, match="Choose another output_dir"):
+        run("predict", own, own.parent, f"model={trained}/model")
+    assert "tract" in pd.read_csv(own)

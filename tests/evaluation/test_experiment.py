@@ -208,3 +208,23 @@ def test_a_star_makes_a_fusion_per_region():
     }
     assert systems.headline(["fisher", *fusions]) == "fused/frontal"
     assert systems.fusions(["cnn/frontal"]) == {}
+
+
+def test_a_view_that_a_class_lacks_gets_no_score_of_its_own():
+    table = people("between", 12, 0, 0)
+    table.loc[(table["label"] == "A") & (table["subject"] != "s000"), ["b_0", "b_1"]] = np.nan
+    metrics = experiment(table, statistics=FEW).run().metrics
+    assert list(metrics["systems"]) == ["a", "fused"]
+    assert "b has no score of its own" in metrics["notes"][-1]
+
+
+def test_a_perfect_result_is_significant_with_few_subjects_per_fold():
+    run = experiment(people("between", 10, 20, 0), statistics=FEW, protocol=Protocol(n_folds=5))
+    assert run.run().metrics["systems"]["fused"]["p_value"] <= 0.03
+
+
+def test_a_mistyped_system_is_refused_and_a_fusion_is_the_default_headline():
+    table = people("between", 6, 0, 0)
+    with pytest.raises(PlanumError, match="systems names c"):
+        experiment(table, systems=Systems({"both": ["a", "c"]})).plan()
+    assert experiment(table, systems=Systems({"both": ["a", "b"]})).plan().main == "both"

@@ -97,3 +97,20 @@ def test_blocks_of_a_run_are_permuted_whole():
     labellings = permutations(Study(table=runs(1, 0, 0))).reshape(30, 12, 4)
     assert (labellings == labellings[..., :1]).all()
     assert len(np.unique(labellings[..., 0], axis=0)) > 10
+
+
+def test_stimuli_that_share_blocks_of_one_label_are_never_split():
+    table, rng = runs(1, 0, 0, n_listeners=3, block=8), np.random.default_rng(0)
+    turn = table.groupby(["observer", "label"])["label"].transform(
+        lambda own: rng.permutation(len(own))
+    )
+    table["id"] = table["item"] = table["label"] + turn.astype(str)
+    with pytest.raises(PlanumError, match="share a block of one label"):
+        Protocol().folds(Study(table=table))
+
+
+def test_fast_shuffled_stimuli_get_more_folds_so_that_the_gap_leaves_enough():
+    study = Study(table=runs(2, 0, 0, n_listeners=2, n_blocks=60, block=1, stimuli=True))
+    folds = Protocol(n_folds=4).folds(study)
+    assert len(folds) == 16
+    assert np.mean([len(fold.train) for fold in folds]) > len(study) / 2

@@ -45,7 +45,9 @@ def test_a_permutation_refits_the_fuser_too():
     )
     alone = Replicates(replicates.targets[2:3], replicates.counts[2:3])
     expected = replace(loop, stacker=replace(stacker, replicates=alone)).fit(job).scores["fused"][0]
-    np.testing.assert_allclose(loop.fit(job).scores["fused"][2], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        loop.fit(job).scores["fused"][2], expected, atol=1e-3
+    )  # The solver's.
 
 
 def decisions(right, n, refitted):

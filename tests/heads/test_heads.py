@@ -131,3 +131,21 @@ def test_the_majority_wins_and_a_tie_goes_to_the_highest_mean_score():
     scores = np.array([[[1, 0, 0], [1, 0, 0], [0, 9, 0], [1, 0, 0.9], [0, 1.2, 1.1], [np.nan] * 3]])
     _, decisions = vote(scores, np.array([0, 0, 0, 1, 1, 2]), 3)
     np.testing.assert_array_equal(decisions, [[0, 1, np.nan]])
+
+
+def test_each_view_is_trusted_only_on_the_contrast_that_it_knows():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 4
+    arousal, valence = np.array([1, 1, -1, -1]), np.array([1, -1, 1, -1])
+    views = [
+        np.outer(known[labels], known) + np.outer(3 * rng.normal(size=400), guessed)
+        for known, guessed in ((arousal, valence), (valence, arousal))
+    ]
+    scores, targets = np.stack(views, axis=1)[None], labels[None]
+    stacked, averaged = (
+        (
+            f.fit(scores, targets, np.ones((1, 400)), 4, 400).scores(scores).argmax(-1) == targets
+        ).mean()
+        for f in (Stack(), Mean())
+    )
+    assert averaged < 0.5
+    assert stacked > 0.99

@@ -72,6 +72,7 @@ def test_a_stored_model_scores_a_recording_alike_alone_or_with_others(small, lab
         for manifest in (small, small.parent / "new.csv")
     )
     assert model.source.clocks["face"].equalised
+    everyone, alone = (rows.drop(columns="label") for rows in (everyone, alone))
     pd.testing.assert_frame_equal(everyone.reset_index(drop=True), alone.reset_index(drop=True))
 
 

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,7 @@ def launch(command: str, arguments: list[str]) -> None:
             isinstance(cause, ConfigAttributeError | ConfigKeyError)
             and cause.parent_node is not None
         ):
-            prefix = cause.full_key.removesuffix(str(cause.key))
+            prefix = str(cause.full_key).removesuffix(str(cause.key))
             raise unknown_setting(str(cause.key), prefix, list(cause.parent_node)) from error
         raise PlanumError(re.sub(r"\nSee https://.*", "", str(error))) from error
 
@@ -85,6 +86,7 @@ def predict(config: DictConfig) -> None:
 
     data: Any = OmegaConf.to_container(config.data, resolve=True)
     manifest = data.pop("manifest")
+    score: Callable[[Path], object]
     if read_description(config.model).get("kind") == "inverter":
         from planum.evaluation.inverting import invert_manifest
 
@@ -98,7 +100,9 @@ def predict(config: DictConfig) -> None:
     print(f"Results are in {_in_output_dir(config, score)[1]}")
 
 
-def _in_output_dir(config: DictConfig, work: Any, prefix: str = "") -> tuple[Any, Path]:
+def _in_output_dir(
+    config: DictConfig, work: Callable[[Path], Any], prefix: str = ""
+) -> tuple[Any, Path]:
     """By default the folder is named after the settings, so that the same command resumes."""
     from planum.evaluation.runs import Occupied
 
@@ -108,7 +112,7 @@ def _in_output_dir(config: DictConfig, work: Any, prefix: str = "") -> tuple[Any
         folder = Path(config.output_dir).expanduser()
     else:
         settings = OmegaConf.masked_copy(
-            config, [k for k in config if k not in ("workers", "cache_dir")]
+            config, [str(k) for k in config if k not in ("workers", "cache_dir")]
         )
         stem = f"{prefix}{config.name}-{fingerprint(OmegaConf.to_container(settings))[:6]}"
         for number in itertools.count(1):

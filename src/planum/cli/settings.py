@@ -56,7 +56,7 @@ def build(config: DictConfig, key: str) -> Any:
     known = _root_keys()
     for name in plain:
         _check_known(name, "", known)
-    # The job only repeats the other sections, and is last so that a typo is found before torch loads.
+    # The job only repeats other sections. It is last, so that a typo is found before torch loads.
     for name in sorted(plain, key=lambda name: (name == "job", name != "data")):
         for path, node in _targets(plain[name], name):
             _check(node, path)

@@ -53,9 +53,9 @@ class Coding(Storable):
             gaps = np.isnan(Coding({column: levels}).matrix(table)).any(axis=1)
             if gaps.any():
                 raise PlanumError(
-                    f"Subject {subjects[gaps][0]} has {table[column][gaps].iloc[0]!r} for {column}, "
-                    f"which is regressed out. Expected {' or '.join(levels) or 'a number'}: fill "
-                    "it in, or leave the row out with data.query."
+                    f"{column} is regressed out, and subject {subjects[gaps][0]} has "
+                    f"'{table[column][gaps].iloc[0]}'. Expected {' or '.join(levels) or 'a number'}"
+                    ": fill it in, or leave the row out with data.query."
                 )
         return self.matrix(table) if self.levels else None
 

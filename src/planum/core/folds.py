@@ -129,6 +129,8 @@ class Fold:
             part, whose = self.of(observer), f" of listener {observer}" if observer else ""
             if not len(part.train):
                 return f"no sample{whose}"
+            if len(np.unique(study.targets[part.train])) == 1 and observer:
+                return f"only one label{whose}"
             lost = np.setdiff1d(study.targets[part.test], study.targets[part.train])
             if study.classes and len(lost):
                 return f"no sample{whose} in class {study.classes[lost[0]]!r}"

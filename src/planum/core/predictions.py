@@ -45,6 +45,6 @@ class Predictions:
         return pooled.reset_index()
 
     def by_subject(self) -> pd.DataFrame:
-        """`subjects` of every system. Listeners have no label of their own, so a vote is one row."""
+        """`subjects` of every system, in one table."""
         tables = {system: self.subjects(system) for system in self.systems}
         return pd.concat(tables, names=["system"]).reset_index("system").reset_index(drop=True)

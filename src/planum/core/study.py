@@ -97,5 +97,11 @@ class Study:
     def is_time_series(self) -> bool:
         return "onset_s" in self.table
 
+    def given(self, target: str) -> pd.Series:
+        """A manifest column as it was written, for a study loaded with no target; else blank."""
+        names = ["original_label", "trial_type"] if target == "label" else [target]
+        found = [self.covariates[name] for name in names if name in self.covariates]
+        return found[0] if found else pd.Series("", self.table.index)
+
     def one_label_per(self, *columns: str) -> bool:
         return bool(self.table["label"].groupby(self.codes(*columns)).nunique().max() == 1)

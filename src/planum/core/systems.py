@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from planum.core.errors import PlanumError
+
 
 @dataclass(frozen=True)
 class Systems:
@@ -16,11 +18,21 @@ class Systems:
         ``{"fused/*": ["fisher", "cnn/*"]}`` gives one per region. A fusion that is left with
         fewer than two members is not made. By default all views are fused, as "fused".
     main
-        The first of these that exists is the main system; failing that, the first view.
+        The first of these that exists is the main system; failing that, the first fusion or view.
     """
 
     fuse: Mapping[str, Sequence[str]] | None = None
-    main: Sequence[str] | str = ("fused",)
+    main: Sequence[str] | str = ()
+
+    def check(self, views: Collection[str]) -> None:
+        """Refuse a plain name that is no view's and no fusion's. A region may well be absent."""
+        fuse = self.fuse or {"fused": ()}
+        for name in [*self._main, *(member for members in fuse.values() for member in members)]:
+            if not set("*/") & set(name) and name not in (*views, *fuse):
+                known = ", ".join(dict.fromkeys([*views, *fuse]))
+                raise PlanumError(
+                    f"systems names {name}, which does not exist. There are: {known}."
+                )
 
     def fusions(self, views: Collection[str]) -> dict[str, tuple[str, ...]]:
         fusions = {}
@@ -36,8 +48,11 @@ class Systems:
         return fusions
 
     def headline(self, systems: Collection[str]) -> str:
-        patterns = [self.main] if isinstance(self.main, str) else self.main
-        return _matching([*patterns, "*"], systems)[0]
+        return _matching([*self._main, "*"], systems)[0]
+
+    @property
+    def _main(self) -> Sequence[str]:
+        return [self.main] if isinstance(self.main, str) else self.main
 
 
 def _matching(patterns: Sequence[str], names: Collection[str]) -> tuple[str, ...]:

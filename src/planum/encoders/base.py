@@ -97,4 +97,4 @@ EncoderFactory = Callable[[Layout, int], Encoder]
 
 
 def encoder_name(make: EncoderFactory) -> str:
-    return getattr(make, "func", make).__name__  # type: ignore[union-attr]
+    return getattr(make, "func", make).__name__

@@ -3,19 +3,17 @@
 import json
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from planum import __version__
 from planum.core.covariates import Coding
 from planum.core.errors import PlanumError, Problems
 from planum.core.result import Result
-from planum.core.spec import to_spec
 from planum.core.study import Study
 from planum.core.systems import Systems
-from planum.core.workers import Workers
-from planum.encoders.trainers import Trainers
+from planum.evaluation.base import BaseExperiment
 from planum.evaluation.confounds import baselines
 from planum.evaluation.extract import feature_tables
 from planum.evaluation.loop import FoldLoop, jobs_of
@@ -23,7 +21,6 @@ from planum.evaluation.metrics import metrics_of
 from planum.evaluation.model import Model
 from planum.evaluation.plan import Plan, data_fingerprint
 from planum.evaluation.pooling import Pooled
-from planum.evaluation.protocols import Protocol
 from planum.evaluation.qc import qc_table
 from planum.evaluation.resampling import Resampling
 from planum.evaluation.runs import check_free, claim
@@ -33,8 +30,8 @@ from planum.heads.fusion import Fusion, Stack
 from planum.heads.kernel import SVM
 from planum.heads.stacker import Stacker
 from planum.io.atomic import write_text
+from planum.io.cells import column_name
 from planum.io.tables import write_table
-from planum.io.workspace import Workspace
 from planum.report.write import write_report
 from planum.studies.source import Source
 from planum.training.fold import ReadyBranch
@@ -44,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Experiment:
+class Experiment(BaseExperiment):
     """A cross-validated study, without Hydra.
 
     Parameters
@@ -70,7 +67,6 @@ class Experiment:
     views: Mapping[str, View]
     head: Head | Sequence[Head] = field(default_factory=SVM)
     fusion: Fusion = field(default_factory=Stack)
-    protocol: Protocol = field(default_factory=Protocol)
     statistics: Statistics = field(default_factory=Statistics)
     systems: Systems = field(default_factory=Systems)
     covariates: Sequence[str] | None = None
@@ -78,21 +74,10 @@ class Experiment:
     balanced: bool = True
     leaky_scaling: bool = False
     shortcuts: Sequence[str] = ()
-    name: str = "experiment"
-    seed: int = 0
-    trainers: Trainers = field(default_factory=Trainers)
-    workers: Workers = field(default_factory=Workers)
-    cache_dir: str | Path | None = None
 
     @property
-    def settings(self) -> dict[str, Any]:
-        """All that shapes the result, in JSON types."""
-        names = [f.name for f in fields(self) if f.name not in ("workers", "cache_dir")]
-        return to_spec({name: getattr(self, name) for name in names}, {})
-
-    @property
-    def workspace(self) -> Workspace:
-        return Workspace.at(self.cache_dir, self.workers, self.trainers.accelerator)
+    def _target(self) -> str:
+        return column_name(self.data.target or "label")
 
     def run(self, output_dir: str | Path | None = None) -> Result:
         """Cross-validate. With ``output_dir``, write every output there, resuming if need be."""
@@ -116,8 +101,9 @@ class Experiment:
 
     def extract(self, output_dir: str | Path) -> list[Path]:
         """Write the label-free features as CSV tables with a row per sample, and ``qc.csv``."""
-        study = self._unlabelled_if_need_be().load(self.workspace)
-        branches = {n: b for own in self._branches(study).values() for n, b in own.items()}
+        study = replace(self.data, target=None).load(self.workspace)
+        plain = replace(self, views={name: view.for_tables() for name, view in self.views.items()})
+        branches = {n: b for own in plain._branches(study).values() for n, b in own.items()}
         data, paths = data_fingerprint(study, branches), []
         with claim(output_dir, extraction=self.settings, data=data) as folder:
             for name, ready in self._ready(study, branches).items():
@@ -134,14 +120,16 @@ class Experiment:
         with problems.at("protocol"):
             folds = self.protocol.folds(study, self.seed)
         with problems.at("regress_out"):
-            coding = Coding.of(study.covariates, self.regress_out)
+            coding = Coding.of(study.covariates, _columns(self.regress_out))
             covariates = coding.complete_matrix(study.covariates, study.column("subject"))
         with problems.at("covariates"):
-            confounds = baselines(study, self.covariates, self.data.target)
+            named = None if self.covariates is None else _columns(self.covariates)
+            confounds = baselines(study, named, self._target)
         if not thorough:
             problems.raise_any()
         owned = self._branches(study, problems)
         views = {name: branch for own in owned.values() for name, branch in own.items()}
+        self.systems.check([*self.views, *views])
         fusions = self.systems.fusions(views)
         resampling = Resampling.of(study, folds)
         stacker = Stacker(
@@ -159,7 +147,7 @@ class Experiment:
             folds=folds,
             branches=self._ready(study, views | confounds),
             owners={name: view for view, own in owned.items() for name in own},
-            main=self.systems.headline([*views, *fusions]),
+            main=self.systems.headline([*fusions, *views]),
             stacker=stacker,
             resampling=resampling,
             regressed_out=coding,
@@ -205,15 +193,12 @@ class Experiment:
             views={plan.owners[name]: self.views[plan.owners[name]] for name in members},
             layouts={name: plan.views[name].inputs.layout for name in members},
             main=plan.main,
+            target=self._target,
             classes=plan.study.classes,
             observers=pooled.fitted,
             regressed_out=plan.regressed_out,
             simulated=plan.study.simulated,
         )
-
-    def _unlabelled_if_need_be(self) -> Source:
-        """Features need no label. The manifest's columns, a label among them, are still copied."""
-        return self.data if self.data.manifest is None else replace(self.data, target=None)
 
     def _branches(
         self, study: Study, problems: Problems | None = None
@@ -241,3 +226,8 @@ class Experiment:
         return {
             name: ReadyBranch.of(branch, n_outputs, device) for name, branch in branches.items()
         }
+
+
+def _columns(names: Sequence[str]) -> list[str]:
+    """Column names as the manifest's reader spells them."""
+    return [column_name(name) for name in ([names] if isinstance(names, str) else names)]

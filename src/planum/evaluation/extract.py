@@ -28,8 +28,9 @@ def feature_tables(
             fixed.shape[1] == own.shape[1] and np.allclose(fixed[rows], own)
         ):
             tables.setdefault(f"{stem}_{encoder_name(make).lower()}", fixed[rows])
-    about = study.table[["id", "subject", "observer", "label"]]
-    about = about.join(study.covariates.drop(columns=about.columns, errors="ignore")).iloc[rows]
+    about = study.table[["id", "subject", "observer"]].assign(label=study.given("label"))
+    others = study.covariates.drop(columns=[*about.columns, "original_label"], errors="ignore")
+    about = about.join(others).iloc[rows]
     if study.simulated:
         about = about.assign(study="simulated")
     for title, values in tables.items():

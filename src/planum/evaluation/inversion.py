@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,18 +16,16 @@ from pytorch_lightning.loggers import TensorBoardLogger
 
 from planum import __version__
 from planum.core.errors import PlanumError
-from planum.core.spec import fingerprint, to_spec
+from planum.core.spec import fingerprint
 from planum.core.study import Study
-from planum.core.workers import Workers
 from planum.encoders.inverter import InverterChoice, SpeechInverter
-from planum.encoders.trainers import Trainers
+from planum.evaluation.base import BaseExperiment
 from planum.evaluation.inversion_scores import system_metrics, track_scores
 from planum.evaluation.protocols import Protocol
 from planum.evaluation.runs import check_free, claim
 from planum.io.atomic import write_text
 from planum.io.ema.sweeps import read_sound
 from planum.io.tables import write_table
-from planum.io.workspace import Workspace
 from planum.nn.front_ends import LogMel
 from planum.nn.tract_networks import TractNetwork
 from planum.report.tracks import Comparison, write_inversion_report
@@ -58,7 +56,7 @@ class InversionResult:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class InversionExperiment:
+class InversionExperiment(BaseExperiment):
     """Fits an inverter to measured articulation, or to a teacher's tracks.
 
     Parameters
@@ -80,24 +78,9 @@ class InversionExperiment:
     network: partial = field(default_factory=lambda: partial(TractNetwork))
     augmentation: Augmentation = field(default_factory=Augmentation)
     schedule: Schedule = field(default_factory=Schedule)
-    protocol: Protocol = field(default_factory=Protocol)
     text_folds: int | None = None
     first_fold_only: bool = False
     name: str = "inversion"
-    seed: int = 0
-    trainers: Trainers = field(default_factory=Trainers)
-    workers: Workers = field(default_factory=Workers)
-    cache_dir: str | Path | None = None
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """All that shapes the result, in JSON types."""
-        names = [f.name for f in fields(self) if f.name not in ("workers", "cache_dir")]
-        return to_spec({name: getattr(self, name) for name in names}, {})
-
-    @property
-    def workspace(self) -> Workspace:
-        return Workspace.at(self.cache_dir, self.workers, self.trainers.accelerator)
 
     def check(self) -> list[str]:
         """Read every file, and train nothing. Returns sentences, or raises all the problems."""

@@ -41,7 +41,12 @@ def metrics_of(
             "gap_s": plan.folds[0].splitter.gap_s if study.is_time_series else None,
         },
         **judge.metrics(pooled.scores, pooled.predictions),
-        "notes": plan.notes,
+        "notes": plan.notes
+        + [
+            f"{system} has no score of its own: too few subjects in class {label} have it."
+            for system, label in pooled.partial.items()
+            if system in plan.owners
+        ],
         "shortcuts": list(shortcuts),
     }
     for system, scores in metrics["systems"].items():
@@ -60,12 +65,13 @@ class Judge:
     main: str
 
     def metrics(self, scores: Mapping[str, np.ndarray], predictions: Predictions) -> dict[str, Any]:
-        study, systems, decisions = self.study, {}, {}
+        study, decisions = self.study, {}
+        systems: dict[str, dict[str, Any]] = {}
         per_subject = not study.is_time_series and study.one_label_per("subject")
         for name in predictions.systems:
             voted = vote(scores[name], study.codes("id"), study.codes("id").max() + 1)[1]
             judged = decisions[name] = self._decisions(voted, "id")
-            system = systems[name] = {"role": self._role(name)}
+            system = systems.setdefault(name, {"role": self._role(name)})
             if name in self.fusions:
                 system["members"] = list(self.fusions[name])
             system["sample"] = describe(predictions.samples(name), study.classes)
@@ -108,7 +114,7 @@ class Judge:
         return "fusion" if name in self.fusions else "view"
 
     def _comparisons(self, decisions: Mapping[str, Decisions]) -> list[dict[str, Any]]:
-        """Each fusion against its best view, region against region, and the main system's rivals."""
+        """Each fusion against its best view, region against region, and the main's rivals."""
         found = []
         for name, members in self.fusions.items():
             contests = _contests(decisions, [(name, member) for member in members])

@@ -1,9 +1,9 @@
-"""The main system refitted on all the data: stored as JSON and tensors, and applied to new people."""
+"""The main system refitted on all the data, stored as JSON and tensors, to score new people."""
 
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +70,7 @@ class Model(Storable):
     views: Mapping[str, View]
     layouts: Mapping[str, Layout]
     main: str
+    target: str
     classes: tuple[str, ...]
     observers: Mapping[str, FittedSystem]
     regressed_out: Coding
@@ -107,7 +108,7 @@ class Model(Storable):
         ``output_dir`` gets ``predictions.csv``, ``subjects.csv`` and ``qc.csv``.
         """
         workspace = workspace or Workspace.at()
-        study = replace(self.source, **{"manifest": manifest, **(data or {})}).load(workspace)
+        study = self._study(manifest, data or {}, workspace)
         branches: dict[str, Branch] = {}
         for name, view in self.views.items():
             branches |= view.branches(name, study, workspace, self.layouts)
@@ -118,7 +119,8 @@ class Model(Storable):
                 f"{' or '.join(self.layouts)}. Give the file columns that it was trained on."
             )
         scores = self._scores(study, branches, workspace.device)
-        predictions = tabulate(study, scores, self.classes, np.full(len(study), ""))
+        labelled = replace(study, table=study.table.assign(label=study.given(self.target)))
+        predictions = tabulate(labelled, scores, self.classes, np.full(len(study), ""))
         if self.simulated:
             log.warning("This model learned from a simulated study. Its scores mean nothing.")
             predictions = Predictions(predictions.table.assign(model="simulated"), self.classes)
@@ -128,6 +130,15 @@ class Model(Storable):
                 write_table(predictions.by_subject(), folder / "subjects.csv")
                 write_table(predictions.table, folder / "predictions.csv")
         return predictions
+
+    def _study(self, manifest: str | Path, data: Mapping[str, Any], workspace: Workspace) -> Study:
+        if foreign := set(data) - {setting.name for setting in fields(self.source)}:
+            raise PlanumError(f"data.{min(foreign)} does not apply to this model's kind of study.")
+        study = replace(self.source, **{"manifest": manifest, **data}).load(workspace)
+        if study.is_time_series != ("" not in self.observers):
+            given, trained = ("runs", "maps") if study.is_time_series else ("maps", "runs")
+            raise PlanumError(f"{manifest} lists {given}, and this model learned from {trained}.")
+        return study
 
     def _scores(
         self, study: Study, branches: Mapping[str, Branch], device: str

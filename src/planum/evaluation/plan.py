@@ -12,6 +12,7 @@ from planum.core.inputs import Stored
 from planum.core.spec import fingerprint
 from planum.core.study import Study
 from planum.evaluation.loop import jobs_of
+from planum.evaluation.protocols import kept_share
 from planum.evaluation.qc import qc_table
 from planum.evaluation.resampling import Resampling
 from planum.evaluation.workload import Workload
@@ -48,6 +49,10 @@ class Plan:
     @property
     def notes(self) -> list[str]:
         notes = [*self.study.notes, f"Views used: {', '.join(self.owners)}."]
+        if (share := kept_share(self.folds)) < 0.8:
+            notes.append(
+                f"The gap around held-out scans leaves {share:.0%} of the rest to train on."
+            )
         if self.workload.thinned:
             notes.append(
                 f"The heads of {', '.join(self.workload.thinned)} learn from at most head.max_rows "

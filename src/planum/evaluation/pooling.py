@@ -42,13 +42,23 @@ class Pooled:
         study, folds = self.plan.study, np.zeros(len(self.plan.study), dtype=int)
         for number, fold in enumerate(self.plan.folds):
             folds[fold.test] = number
-        predictions = tabulate(study, self.scores, study.classes, folds)
-        if self.plan.main not in predictions.systems:
+        if self.plan.main in self.partial:
             raise PlanumError(
-                f"Only one class has usable {self.plan.main} samples, so there is nothing to learn. "
-                "Run planum check to see what was left out."
+                f"Too few subjects in class {self.partial[self.plan.main]!r} have usable "
+                f"{self.plan.main} samples. Run planum check to see what was left out."
             )
-        return predictions
+        whole = {name: scores for name, scores in self.scores.items() if name not in self.partial}
+        return tabulate(study, whole, study.classes, folds)
+
+    @cached_property
+    def partial(self) -> dict[str, str]:
+        """Systems that scored nobody in some class, whose UAR would mislead, and that class."""
+        study, lacking = self.plan.study, {}
+        for name, scores in self.scores.items():
+            scored = set(study.column("label")[np.isfinite(scores[0, :, 0])])
+            if not scored or set(study.classes) - scored:
+                lacking[name] = min(set(study.classes) - scored, default="")
+        return lacking
 
     @property
     def explanations(self) -> dict[str, dict[str, np.ndarray]]:

@@ -1,5 +1,6 @@
 """How a study is divided into folds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,12 @@ from planum.core.study import Study
 from planum.evaluation.design import episodes, linked_runs, rank_within
 
 
+def kept_share(folds: Sequence[Fold]) -> float:
+    """The share of the rows outside a test set that the gap leaves for training."""
+    n_rows = len(folds[0].splitter.study)
+    return sum(len(fold.train) for fold in folds) / max(n_rows * (len(folds) - 1), 1)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
     """Holds out subjects; in a time series, runs, or failing that stimuli or contiguous blocks.
@@ -19,7 +26,8 @@ class Protocol:
     ----------
     n_folds
         By default one group is left out at a time up to 20 groups, and beyond that there are
-        ten stratified folds.
+        ten stratified folds. With shuffled stimuli it is doubled, up to 20, while the gap
+        costs over half of the training rows.
     n_inner
         The most inner folds, from which the fuser learns and settings are chosen.
     gap_s
@@ -37,20 +45,25 @@ class Protocol:
 
     def folds(self, study: Study, seed: int = 0) -> list[Fold]:
         splitter = Splitter(study, self.groupings(study), self.n_inner, self.gap_s, seed)
-        folds = splitter.split(np.arange(len(study)), self.count(study))
+        rows = np.arange(len(study))
+        folds = splitter.split(rows, self.count(study))
+        # Scattered test stimuli each cost their neighbours, so fewer are held out at a time.
+        while folds[0].grouping.name == "stimuli" and kept_share(folds) < 0.5 and len(folds) < 20:
+            if len(more := splitter.split(rows, min(2 * len(folds), 20))) <= len(folds):
+                break
+            folds = more
         for fold in folds:
             if fault := fold.fault():
-                held = ", ".join(
-                    np.unique(
-                        study.column("subject" if fold.grouping.name == "subjects" else "id")[
-                            fold.test
-                        ]
-                    )[:5]
+                groups = fold.grouping.name
+                held = np.unique(
+                    study.column("subject" if groups == "subjects" else "id")[fold.test]
                 )
+                blocks = ", and those that share a block of one label count as one"
                 raise PlanumError(
-                    f"With {fold.grouping.name} held out, the fold that tests {held} has {fault} "
-                    f"to train on. Each class needs usable samples from at least two "
-                    f"{fold.grouping.name}: add data, or leave the class out with data.query."
+                    f"With {groups} held out, the fold that tests {', '.join(held[:5])} has "
+                    f"{fault} to train on. Each class needs usable samples from at least two "
+                    f"{groups}{blocks if groups == 'stimuli' else ''}. Add data, or leave the "
+                    "class out with data.query."
                 )
         return folds
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln
 
 from planum.core.folds import Fold
 from planum.core.replicates import Replicates
@@ -45,12 +46,21 @@ class Resampling:
 
     @classmethod
     def of(cls, study: Study, folds: Sequence[Fold]) -> "Resampling":
-        # Labels stay inside stratified folds. Otherwise the permuted studies would lose the
-        # balance that the real one was given, score lower, and flatter it.
-        fold_of, grouping = np.zeros(len(study), dtype=int), folds[0].grouping
-        if not grouping.contiguous and 2 * len(folds) <= len(np.unique(grouping.groups)):
-            for number, fold in enumerate(folds):
-                fold_of[fold.test] = number
+        """Labels stay inside stratified folds, unless that leaves too few permutations.
+
+        Otherwise the permuted studies would lose the balance that the real one was given.
+        """
+        fold_of = np.zeros(len(study), dtype=int)
+        for number, fold in enumerate(folds):
+            fold_of[fold.test] = number
+        within = cls._within(study, fold_of)
+        things = within.units if study.is_time_series else within.clusters
+        if not folds[0].grouping.contiguous and within._log_arrangements(things) >= np.log(1000):
+            return within
+        return cls._within(study, np.zeros_like(fold_of))
+
+    @classmethod
+    def _within(cls, study: Study, fold_of: np.ndarray) -> "Resampling":
         known = study.targets, len(study.classes)
         if study.is_time_series:
             units, linked = episodes(study), linked_runs(study)
@@ -88,6 +98,13 @@ class Resampling:
         labels = pd.Series(self.targets).groupby(self.draws)
         stratified = self.n_classes and labels.nunique().max() == 1
         return labels.first().to_numpy() if stratified else np.zeros(labels.ngroups)
+
+    def _log_arrangements(self, things: np.ndarray) -> float:
+        """In how many ways the labels of ``things`` can be ordered within their strata."""
+        first = np.unique(things, return_index=True)[1]
+        strata, labels = self.strata[first], pd.factorize(self.targets[first])[0]
+        alike = np.bincount(_combined(strata, labels))
+        return gammaln(np.bincount(strata) + 1).sum() - gammaln(alike + 1).sum()
 
     def _permute(self, targets: np.ndarray, rng: np.random.Generator) -> None:
         first = np.unique(self.units, return_index=True)[1]

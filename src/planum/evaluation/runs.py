@@ -16,6 +16,8 @@ _RESULTS = (
     "metrics.json",
     "predictions.csv",
     "qc.csv",
+    "subjects.csv",
+    "tracts.csv",
     "report.html",
     "model",
     "figures",

@@ -1,4 +1,4 @@
-"""Scores of pooled predictions. A single fold may hold one class, so folds are never scored alone."""
+"""Scores of pooled predictions. A fold may hold one class, so none is scored alone."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The contract of a head: a scaler and a classifier or regressor, fitted to many labellings at once."""
+"""The contract of a head: a scaler and a classifier or regressor, for many labellings at once."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace

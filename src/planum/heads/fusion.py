@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from scipy.linalg import null_space
 
 from planum.core.spec import Storable
 from planum.heads.base import Head, Machine
@@ -46,15 +47,17 @@ class Fusion(Storable, ABC):
 
 @dataclass(frozen=True, eq=False)
 class WeightedMean(Storable):
-    """``centre`` plus the weighted mean of ``score - offset`` over the views that a row has."""
+    """``centre`` plus the weighted mean of ``(score - offset) @ filter`` over a row's views."""
 
     weights: np.ndarray
     offsets: np.ndarray
+    filters: np.ndarray
     centre: np.ndarray
 
     def scores(self, scores: np.ndarray) -> np.ndarray:
         weights = self.weights[:, None, :] * np.isfinite(scores[..., 0])
-        total = np.einsum("rnv,rnvk->rnk", weights, np.nan_to_num(scores - self.offsets[:, None]))
+        filtered = np.nan_to_num(scores - self.offsets[:, None]).swapaxes(1, 2) @ self.filters
+        total = np.einsum("rnv,rvnk->rnk", weights, filtered)
         with np.errstate(invalid="ignore"):
             return total / weights.sum(axis=-1, keepdims=True) + self.centre[:, None]
 
@@ -65,6 +68,9 @@ class Stack(Fusion):
 
     Each view is first centred on its class-balanced mean. Otherwise a view that leans to one
     class would tell who has that view, and who lost their video can predict the label.
+
+    With several classes, a view gets a weight for each contrast between them. So a voice that
+    knows arousal is trusted on arousal, and its guesses at valence are ignored.
 
     Parameters
     ----------
@@ -91,21 +97,29 @@ class Stack(Fusion):
             1,
         )
         offsets = np.where(np.isnan(offsets), centre[:, None], offsets)
-        centred = np.nan_to_num(scores - offsets[:, None])
-        weighted = (
-            centred * (weights / weights.sum(axis=1, keepdims=True).clip(1e-12))[..., None, None]
+        contrasts = null_space(np.ones((1, n_classes))) if n_classes else np.ones((1, 1))
+        centred = np.nan_to_num(scores - offsets[:, None]).swapaxes(1, 2) @ contrasts
+        shares = (weights / weights.sum(axis=1, keepdims=True).clip(1e-12))[:, None, :, None]
+
+        # A view's own contrasts are those along which it agrees most and least with the goals.
+        cross = (centred * shares).mT @ (goals @ contrasts)[:, None]
+        agreements, axes = np.linalg.eigh((cross + cross.mT) / 2)
+        parts, directions = _side_by_side_views(centred @ axes), _side_by_side_views(axes)
+        gram = ((parts * shares[:, 0]).mT @ parts) * (directions.mT @ directions)
+        variance = np.nansum(_mean(goals**2, weights), axis=1) / contrasts.shape[1]
+        pull = self.shrinkage / n_units * variance + 1e-12
+        gram += pull[:, None, None] * np.eye(gram.shape[1])
+        aim = agreements.reshape(len(gram), -1) + pull[:, None] / n_views
+        # The floor lets a row be scored when its only view has no weight.
+        mix = _non_negative(gram, aim).reshape(agreements.shape) + 1e-3
+
+        axes, means = contrasts @ axes, mix.mean(axis=2, keepdims=True)
+        return WeightedMean(
+            weights=means[..., 0] / means.sum(axis=1),
+            offsets=offsets,
+            filters=(axes * (mix / means)[:, :, None]) @ axes.mT,
+            centre=np.zeros_like(centre) if n_classes else centre,
         )
-        gram = np.einsum("rnvk,rnwk->rvw", weighted, centred)
-        pull = self.shrinkage / n_units * np.nansum(_mean(goals**2, weights), axis=1) + 1e-12
-        gram += pull[:, None, None] * np.eye(n_views)
-        aim = np.einsum("rnvk,rnk->rv", weighted, goals) + pull[:, None] / n_views
-        mix = np.zeros_like(aim)
-        for view in np.tile(np.arange(n_views), 50):  # Projected coordinate descent.
-            slope = aim[:, view] - (gram[:, view] * mix).sum(axis=1)
-            mix[:, view] = (mix[:, view] + slope / gram[:, view, view]).clip(0)
-        mix += 1e-3  # A row whose only view has no weight is still scored.
-        mix /= mix.sum(axis=1, keepdims=True)
-        return WeightedMean(mix, offsets, np.zeros_like(centre) if n_classes else centre)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,6 +173,19 @@ def agreement(
     a, b = a - _mean(a, weights)[:, None], b - _mean(b, weights)[:, None]
     ab, aa, bb = (_mean(product, weights).sum(axis=1) for product in (a * b, a * a, b * b))
     return np.nan_to_num(ab / np.sqrt(aa * bb + 1e-24))
+
+
+def _non_negative(gram: np.ndarray, aim: np.ndarray) -> np.ndarray:
+    """Each replicate's least squares under ``x >= 0``, by projected coordinate descent."""
+    x = np.zeros_like(aim)
+    for k in np.tile(np.arange(aim.shape[1]), 50):
+        x[:, k] = (x[:, k] + (aim[:, k] - (gram[:, k] * x).sum(axis=1)) / gram[:, k, k]).clip(0)
+    return x
+
+
+def _side_by_side_views(values: np.ndarray) -> np.ndarray:
+    """``(replicate, view, a, b)`` to ``(replicate, a, view * b)``."""
+    return np.concatenate(list(values.swapaxes(0, 1)), axis=-1)
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -42,9 +42,9 @@ class Manifest:
     ----------
     table
         Indexed by the row number that a spreadsheet shows. ``subject``, ``id`` and ``label`` are
-        always there, and ``label`` holds the target. Where that is another column, the manifest's
-        own labels are kept as ``original_label``. `FILE_COLUMNS` hold absolute paths or "",
-        `TEXT_COLUMNS` hold text, and the others are floats where all their values are numbers.
+        always there, and ``label`` holds the target. Where that is another column or none, the
+        manifest's own labels are kept as ``original_label``. `FILE_COLUMNS` hold absolute paths
+        or "", `TEXT_COLUMNS` hold text, and the others are floats where all values are numbers.
     left_out
         ``id``, ``subject`` and ``reason`` for the rows that have no target.
     """
@@ -85,7 +85,7 @@ def read_manifest(
             raise PlanumError(f"data.query {query!r} selects none of the rows of {path}.")
         table = table[chosen].copy()
     labels = _labels(table, path, target, regression)
-    if target not in (None, "label", renamed.get("label")) and "label" in table:
+    if target not in ("label", renamed.get("label", "label")) and "label" in table:
         table["original_label"] = table["label"]
     table = table.drop(columns=list(set(renamed.values()) - {*renamed, target}))
     table["label"] = labels

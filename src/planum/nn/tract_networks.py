@@ -6,6 +6,7 @@ plain matrix products, which are fast at any length with no set-up per shape.
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +41,7 @@ class TractNetwork(nn.Module, Storable):
 
     taps: Tensor
     shortcut: Tensor
+    layers: Any  # A ModuleList of Linear layers, which torch types as bare Modules.
 
     def __init__(
         self,
@@ -107,6 +109,7 @@ class PublishedNetwork(nn.Module, Storable):
 
     reach = 16 + 20
     taps: Tensor
+    layers: Any
 
     def __init__(self, n_features: int, n_channels: int) -> None:
         super().__init__()

@@ -54,7 +54,7 @@ class ReadyBranch:
         """The training and test rows that have this view, for a part or inner fold of ``fold``."""
         train, present = part.train, self.branch.inputs.present
         if self.branch.shared:
-            samples = fold.splitter.study.codes("id")
+            samples = fold.splitter.study.codes("item")
             train = fold.train[~np.isin(samples[fold.train], samples[part.test])]
             train = np.sort(train[np.unique(samples[train], return_index=True)[1]])
         return train[present[train]], part.test[present[part.test]]

@@ -40,6 +40,10 @@ class Branch:
 class View(Storable, ABC):
     """A reader and its fixed preparation. It sees no label and fits nothing, so it is cached."""
 
+    def for_tables(self) -> "View":
+        """The view as ``planum extract`` uses it: without what only a network could read."""
+        return self
+
     @abstractmethod
     def branches(
         self,

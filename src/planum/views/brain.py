@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,9 @@ class BrainView(View):
             raise PlanumError(
                 f"views.brain.methods is {self.methods}. List some of {', '.join(_METHODS)}."
             )
+
+    def for_tables(self) -> "BrainView":
+        return replace(self, methods=("linear",))
 
     def branches(
         self,

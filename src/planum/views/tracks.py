@@ -79,6 +79,11 @@ class TrackView(View):
     def signal(self, name: str, study: InterviewStudy, workspace: Workspace) -> Signal | None:
         """The view's channels, or None if the study has no files for it."""
 
+    def for_tables(self) -> "TrackView":
+        if self.features.form == "spectra":
+            return self
+        return replace(self, features=TrackFeatures())
+
     def branches(
         self,
         name: str,

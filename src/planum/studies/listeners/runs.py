@@ -149,8 +149,10 @@ def _labelled(
 def identify_stimuli(
     table: pd.DataFrame, manifest: Manifest, cache: Cache, problems: Problems
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Give rows with one ``stim_file`` one ``id`` and ``item``, and add ``audio``; with notes."""
-    written = table["stim_file"].str.replace("\\", "/", regex=False)
+    """Give rows with one sound one ``id`` and ``item``, and add ``audio``; with notes."""
+    # A picture that recurs in every run must not tie the runs together, so only sounds count.
+    is_sound = table["stim_file"].str.lower().str.endswith(_SOUNDS)
+    written = table["stim_file"].str.replace("\\", "/", regex=False).where(is_sound, "")
     keys = list(zip(written, table["events"].map(os.path.dirname), strict=True))
     found = {
         (name, folder): find_stimulus(name, Path(folder), manifest.path.parent)
@@ -166,8 +168,7 @@ def identify_stimuli(
     bare = stimulus.str.replace(r"\.\w+$", "", regex=True)
     stimulus = bare if bare.nunique() == stimulus.nunique() else stimulus
 
-    is_sound = written.str.lower().str.endswith(_SOUNDS)
-    audio = pd.Series([str(files.get(key, "")) for key in keys], dtype=str).where(is_sound, "")
+    audio = pd.Series([str(files.get(key, "")) for key in keys], dtype=str)
     missing, notes = table[is_sound & (audio == "")].drop_duplicates("stim_file"), []
     if audio.any():
         for events, name in zip(missing["events"], missing["stim_file"], strict=True):

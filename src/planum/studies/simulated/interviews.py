@@ -11,14 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import soundfile
-from filelock import FileLock
 from scipy.ndimage import uniform_filter1d
 
-from planum.core.spec import fingerprint
 from planum.io.atomic import atomic, write_text
 from planum.io.turns import Turn
 from planum.io.workspace import Workspace
 from planum.studies.simulated import voice
+from planum.studies.simulated.folder import written_once
 
 UNITS = tuple(f"AU{n:02d}" for n in (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 45))
 COMPLEXITY = {"HC": 0.0, "MDD": -1.0, "SZ": 1.0}
@@ -28,21 +27,13 @@ _AUDIO_HZ, _VIDEO_HZ = 8000, 30
 
 def simulated_interviews(workspace: Workspace) -> Path:
     """The study's manifest. Its files are written into the cache unless they are there, whole."""
-    recipe = [workspace.cache.digest(file) for file in (__file__, voice.__file__)]
-    folder = workspace.cache.folder / "simulated" / f"interviews-{fingerprint(recipe)[:8]}"
-    folder.mkdir(parents=True, exist_ok=True)
-    seal = folder.with_suffix(".seal")
 
-    def contents() -> bytes:
-        return fingerprint(list(map(workspace.cache.digest, sorted(folder.glob("[!.]*"))))).encode()
+    def write(folder: Path) -> None:
+        people = range(len(COMPLEXITY) * PER_GROUP)
+        rows = workspace.workers.map(partial(_interview, folder), people, "Simulating")
+        write_text(folder / "manifest.csv", pd.DataFrame(rows).to_csv(index=False))
 
-    with FileLock(folder.with_suffix(".lock")):
-        if not seal.exists() or seal.read_bytes() != contents():
-            people = range(len(COMPLEXITY) * PER_GROUP)
-            rows = workspace.workers.map(partial(_interview, folder), people, "Simulating")
-            write_text(folder / "manifest.csv", pd.DataFrame(rows).to_csv(index=False))
-            write_text(seal, contents().decode())
-    return folder / "manifest.csv"
+    return written_once(workspace.cache, "interviews", write) / "manifest.csv"
 
 
 def movements(
