@@ -3,8 +3,9 @@
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+
 from benchmarks.processes import PLANUM, timed
-from benchmarks.timing import print_table
 
 
 def main(folder):
@@ -26,9 +27,8 @@ def main(folder):
     runs["invert, 24 files"] = timed(
         PLANUM, "invert", *manifest.parent.glob("*.wav"), "--output-dir", folder / "tracks"
     )
-    print_table(
-        {"command": name, "seconds": s, "peak MB": round(mb)} for name, (s, mb) in runs.items()
-    )
+    # benchmarks.timing would import torch, whose memory every child would seem to inherit.
+    print(pd.DataFrame(runs, ["seconds", "peak MB"]).T.round(2).to_string())
 
 
 if __name__ == "__main__":

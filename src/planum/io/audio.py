@@ -157,6 +157,8 @@ def _open_sndfile(path: Path) -> Iterator[tuple[AudioInfo, Read]]:
 
         def read(start: int, stop: int) -> np.ndarray:
             file.seek(start)
+            if file.subtype == "PCM_16":  # NumPy converts five times as fast as libsndfile.
+                return file.read(stop - start, "int16", always_2d=True) * np.float32(2**-15)
             return file.read(stop - start, "float32", always_2d=True)
 
         yield AudioInfo(file.samplerate, file.channels, file.frames / file.samplerate), read

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock
+from xxhash import xxh3_128
 
 from planum import __version__
 from planum.core.spec import fingerprint
@@ -47,7 +48,7 @@ class Cache:
 
         def read() -> Arrays:
             with Path(path).open("rb") as file:
-                return {"digest": np.array(hashlib.file_digest(file, "sha256").hexdigest())}
+                return {"digest": np.array(hashlib.file_digest(file, xxh3_128).hexdigest())}
 
         stat = Path(path).stat()
         if stat.st_size < 2**20:
