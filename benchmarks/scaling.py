@@ -1,11 +1,11 @@
 """Time and memory at ten times the subjects, the minutes or the scans. All studies are simulated.
 
 Feature times are of ``Experiment.plan`` on an empty cache, each in a process of its own, and leave
-out its start-up.
+out its start-up. Memory is read from Linux's /proc.
 """
 
 import multiprocessing
-import resource
+import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -74,7 +74,9 @@ def measure(make, small, argument):
         make(small)(Path(caches, "warm-up"))
         job, start = make(argument), time.perf_counter()
         job(Path(caches, "timed"))
-        return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+        seconds, status = time.perf_counter() - start, Path("/proc/self/status").read_text()
+    # getrusage would report the parent's peak.
+    return seconds, int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1e3
 
 
 def main(folder):

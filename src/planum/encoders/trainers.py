@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from planum.core.errors import PlanumError
 
@@ -57,6 +58,8 @@ class Trainers:
             strategy=self.strategy if distributed else "auto",
             max_epochs=epochs if self.max_epochs is None else min(epochs, self.max_epochs),
             callbacks=list(callbacks),
+            # Inside a SLURM job, Lightning would take the job's tasks and signals for its own.
+            plugins=[LightningEnvironment()],
             logger=self.logger or False,
             log_every_n_steps=1,
             num_sanity_val_steps=0,

@@ -143,6 +143,7 @@ class Model(Storable):
     def _scores(
         self, study: Study, branches: Mapping[str, Branch], device: str
     ) -> dict[str, np.ndarray]:
+        """``(1, row, class)`` for the main system and each of its views."""
         covariates = self.regressed_out.complete_matrix(study.covariates, study.column("subject"))
         observers = study.column("observer")
         new = ~np.isin(observers, list(self.observers))
