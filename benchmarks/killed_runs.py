@@ -12,21 +12,23 @@ import numpy as np
 from benchmarks.processes import PLANUM, timed
 
 
-def command(folder):
-    """The simulated study from an empty cache, so that kills fall in every stage."""
-    places = [f"output_dir={folder}/run", f"cache_dir={folder}/cache"]
+def command(folder, manifest):
+    """A run from an empty cache, so that kills fall in every stage."""
+    places = [f"data.manifest={manifest}", f"output_dir={folder}/run", f"cache_dir={folder}/cache"]
     return [PLANUM, "train", "protocol=leave_one_out", "statistics.permutations=2000", *places]
 
 
 def main(folder):
     rng = np.random.default_rng(0)
-    whole_s = timed(*command(folder / "whole"))[0]
+    timed(PLANUM, "check", f"cache_dir={folder}/study")
+    manifest = next(folder.glob("study/simulated/*/manifest.csv"))
+    whole_s = timed(*command(folder / "whole", manifest))[0]
     killed = folder / "killed"
     for _ in range(20):
         # Each kill falls soon after the next file appears, so that they spread over the run.
         known = set(killed.rglob("*"))
         process = subprocess.Popen(
-            command(killed),
+            command(killed, manifest),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
@@ -46,7 +48,7 @@ def main(folder):
             f"{'killed' if alive else 'finished'} with {entries} cache entries and {folds} folds",
             flush=True,
         )
-    timed(*command(killed))
+    timed(*command(killed, manifest))
     for name in ("predictions.csv", "metrics.json", "model/tensors.safetensors"):
         same = (killed / "run" / name).read_bytes() == (folder / "whole/run" / name).read_bytes()
         print(f"{name}: {'identical' if same else 'DIFFERENT'}")

@@ -12,7 +12,7 @@ def compare(arguments: list[str]) -> None:
     if len(arguments) != 1:
         raise PlanumError("planum compare takes one folder, which holds the runs.")
     runs = compare_runs(arguments[0])
-    table = Table(box=None)
+    table = Table(box=None, pad_edge=False, collapse_padding=True)
     for column in runs.columns:
         table.add_column(Text(column), overflow="fold")
     for row in runs.itertuples(index=False):

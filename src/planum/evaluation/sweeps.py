@@ -19,12 +19,13 @@ def compare_runs(folder: str | Path) -> pd.DataFrame:
         )
     runs = pd.DataFrame([_row(path, folder) for path in paths])
     settings = pd.DataFrame([dict(_settings(path.with_name("run.json"))) for path in paths])
-    # A setting that only some runs have follows from another, such as the kind of head.
-    differing = settings.dropna(axis=1).loc[:, lambda table: table.nunique() > 1]
+    differing = settings.loc[:, settings.nunique(dropna=False) > 1].fillna("")
+    # Where the kind of a part differs, as of the head, its settings follow from that.
+    differing = differing[[key for key in differing if key.rpartition(".")[0] not in differing]]
     runs = pd.concat([runs[["run"]], differing, runs.drop(columns="run")], axis=1)
     runs = runs.sort_values("score", ascending=False, kind="stable", ignore_index=True)
     if len(runs) > 1:
-        runs.loc[0, "note"] = f"best of sweep: optimistic {runs.loc[0, 'note']}".strip()
+        runs.loc[0, "note"] = f"best, optimistic {runs.loc[0, 'note']}".strip()
     return runs
 
 
@@ -42,7 +43,7 @@ def _row(path: Path, folder: str | Path) -> dict[str, Any]:
         "score": main["sample"][metric],
         "interval": "{:.2f} to {:.2f}".format(*main["interval"]) if main.get("interval") else "",
         "p": main.get("p_value") or "",
-        "note": "(simulated)" if metrics.get("simulated") else "",
+        "note": "simulated" if metrics.get("simulated") else "",
     }
 
 
