@@ -7,4 +7,4 @@ defaults:
 
 systems:
   fuse: {}
-  main: [speech_encoder]
+  main: ["speech_encoder*"] # A pattern, so that view=[fisher] may leave it out.
