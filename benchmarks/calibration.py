@@ -24,6 +24,10 @@ LISTENERS = {
 }
 DESIGNS = {
     "between, 12 subjects": (lambda seed: people("between", 12, 0, seed), {}),
+    "between, 10 subjects in 5 folds": (
+        lambda seed: people("between", 10, 0, seed),
+        {"protocol": Protocol(n_folds=5)},
+    ),
     "between, 40 subjects": (lambda seed: people("between", 40, 0, seed), {}),
     "mixed, 16 subjects": (lambda seed: people("mixed", 16, 0, seed, 2), {}),
     "repeated visits, 24 subjects": (lambda seed: people("visits", 24, 0, seed, 2), {}),
