@@ -9,10 +9,11 @@ front_end:
 
 # The encoder has done most of the work, so the network is held on a short rein.
 network:
+  width: 256
   dilations: [1, 2, 4, 8, 16, 32]
   stem_frames: 1
   dropout: 0.2
   feature_dropout: 0.5
   ridge_share: 0.5
-augmentation: {copies: 2, stretch: 0.2, room: 0.0, noise: 0.0, narrow_band: 0.0}
-schedule: {epochs: 24, batch_size: 8, stretch_s: 4.0, weight_decay: 1.0}
+augmentation: {copies: 4, stretch: 0.2, room: 0.0, noise: 0.0, narrow_band: 0.0}
+schedule: {epochs: 14, batch_size: 8, stretch_s: 4.0, weight_decay: 1.0}
