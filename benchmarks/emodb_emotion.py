@@ -3,10 +3,9 @@
 Arguments choose among the systems; the default is all of them. openSMILE needs its extra.
 """
 
-import os
 import sys
-from pathlib import Path
 
+from benchmarks.data import DATA
 from benchmarks.timing import print_table
 from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
@@ -17,7 +16,7 @@ from planum.views.fisher import FisherView
 from planum.views.opensmile import OpenSmileView
 from planum.views.speech_encoder import SpeechEncoderView
 
-MANIFEST = Path(os.environ.get("PLANUM_DATA", "../shared/data")) / "emodb" / "manifest.csv"
+MANIFEST = DATA / "emodb" / "manifest.csv"
 VIEWS = {
     "speech_encoder": SpeechEncoderView(),
     "fisher": FisherView(),

@@ -5,7 +5,6 @@ be compared value for value. The peers are timed at their fastest: in float32, a
 thread setting. Their float32 sums drift, so the gaps are measured from their float64 result.
 """
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import soundfile
 from skimage.feature import fisher_vector
 from sklearn.mixture import GaussianMixture
 
+from benchmarks.data import DATA
 from benchmarks.praat import praat_descriptors
 from benchmarks.timing import best_seconds, print_table, race
 from planum.encoders.base import TrainingSet
@@ -24,7 +24,7 @@ from planum.io.workspace import Workspace
 from planum.studies.utterances import Utterances
 from planum.views.fisher import FisherView
 
-MANIFEST = Path(os.environ.get("PLANUM_DATA", "../shared/data")) / "emodb" / "manifest.csv"
+MANIFEST = DATA / "emodb" / "manifest.csv"
 
 
 def normalised(utterances: list[np.ndarray], neutral: np.ndarray) -> list[np.ndarray]:

@@ -5,7 +5,6 @@
 It writes 4 GB of 16 kHz WAV, OpenFace and RTTM files, which FOLDER keeps for the next time.
 """
 
-import os
 import sys
 import tempfile
 from functools import cache, partial
@@ -15,13 +14,13 @@ import numpy as np
 import pandas as pd
 import soundfile
 
+from benchmarks.data import DATA
 from benchmarks.processes import PLANUM, timed
 from benchmarks.timing import print_table
 from planum.core.workers import Workers
 from planum.studies.simulated import interviews as simulated
 from planum.studies.simulated import voice
 
-DATA = Path(os.environ.get("PLANUM_DATA", "../shared/data"))
 RATE_HZ = 16_000
 
 

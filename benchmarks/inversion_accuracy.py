@@ -4,15 +4,14 @@
 """
 
 import io
-import os
 import sys
-from pathlib import Path
 
 import numpy as np
 import soundfile
 import torch
 from scipy.signal import correlate
 
+from benchmarks.data import DATA
 from benchmarks.timing import print_table
 from planum.encoders.inverter import InverterChoice, SpeechInverter
 from planum.evaluation.inversion import InversionExperiment
@@ -26,7 +25,6 @@ from planum.io.workspace import Workspace
 from planum.nn.tdec import BandMeans, TDECEigenspectrum
 from planum.studies.articulation import ParallelSpeech
 
-DATA = Path(os.environ.get("PLANUM_DATA", "../shared/data"))
 CHOSEN_ON = "CXYF"
 BANDS = ((0.0, 0.03), (0.95, 1.0))
 

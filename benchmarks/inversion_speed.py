@@ -4,21 +4,19 @@ The peer is the faster of our PyTorch port and its layers in NumPy with each rec
 as one batch, each at its best thread setting.
 """
 
-import os
 import resource
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
 
+from benchmarks.data import DATA
 from benchmarks.timing import best_seconds, print_table
 from planum.encoders.inverter import SpeechInverter
 from planum.functional.smoothing import smooth
 from planum.io.audio import read_audio
 
-DATA = Path(os.environ.get("PLANUM_DATA", "../shared/data"))
 RATE_HZ = 16_000
 
 

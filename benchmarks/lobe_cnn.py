@@ -6,15 +6,14 @@ mask is AAL's where PLANUM_DATA holds it, and otherwise two slabs of about its s
 """
 
 import math
-import os
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
+from benchmarks.data import DATA
 from benchmarks.timing import CORES, print_table, race, threads
 from planum.encoders.lobe_cnn import LobeCNN
 from planum.encoders.trainers import Trainers
@@ -22,7 +21,7 @@ from planum.io.atlas import read_atlas
 from planum.io.images import Grid
 from planum.nn.lobe_networks import has_bfloat16
 
-ATLAS = Path(os.environ.get("PLANUM_DATA", "../shared/data")) / "aal" / "aal.nii.gz"
+ATLAS = DATA / "aal" / "aal.nii.gz"
 GRID = Grid((61, 73, 61), np.array([[-3, 0, 0, 90], [0, 3, 0, -126], [0, 0, 3, -72], [0, 0, 0, 1]]))
 BATCH = 32
 Job = tuple[Callable[[], object], int]

@@ -4,7 +4,6 @@ woo2014 compares the CNN with the linear SVM over four lobes and three seeds. ru
 localizer and Haxby's objects. null gives those runs labels that mean nothing.
 """
 
-import os
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from benchmarks.data import DATA
 from benchmarks.timing import print_table
 from planum.core.result import Result
 from planum.core.systems import Systems
@@ -24,7 +24,6 @@ from planum.heads.kernel import SVM
 from planum.studies.listeners import Listeners
 from planum.views.brain import BrainView
 
-DATA = Path(os.environ.get("PLANUM_DATA", "../shared/data")).resolve()
 ATLAS = DATA / "aal" / "aal.nii.gz"
 FIVE_FOLDS = Protocol(n_folds=5)
 #: No design choice was made with these people's maps in view.

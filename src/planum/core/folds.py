@@ -135,3 +135,11 @@ class Fold:
             if study.classes and len(lost):
                 return f"no sample{whose} in class {study.classes[lost[0]]!r}"
         return None
+
+
+def fold_numbers(folds: Sequence[Fold]) -> np.ndarray:
+    """For each row of the study, the fold that tests it."""
+    numbers = np.zeros(len(folds[0].splitter.study), dtype=int)
+    for number, fold in enumerate(folds):
+        numbers[fold.test] = number
+    return numbers

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from planum.core.errors import PlanumError
+from planum.core.folds import fold_numbers
 from planum.core.predictions import Predictions
 from planum.encoders.base import encoder_name
 from planum.evaluation.loop import Job, Outcome
@@ -39,9 +40,7 @@ class Pooled:
 
     @cached_property
     def predictions(self) -> Predictions:
-        study, folds = self.plan.study, np.zeros(len(self.plan.study), dtype=int)
-        for number, fold in enumerate(self.plan.folds):
-            folds[fold.test] = number
+        study, folds = self.plan.study, fold_numbers(self.plan.folds)
         if self.plan.main in self.partial:
             raise PlanumError(
                 f"Too few subjects in class {self.partial[self.plan.main]!r} have usable "

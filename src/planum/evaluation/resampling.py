@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from planum.core.folds import Fold
+from planum.core.folds import Fold, fold_numbers
 from planum.core.replicates import Replicates
 from planum.core.study import Study
 from planum.evaluation.design import episodes, linked_runs, rank_within
@@ -50,9 +50,7 @@ class Resampling:
 
         Otherwise the permuted studies would lose the balance that the real one was given.
         """
-        fold_of = np.zeros(len(study), dtype=int)
-        for number, fold in enumerate(folds):
-            fold_of[fold.test] = number
+        fold_of = fold_numbers(folds)
         within = cls._within(study, fold_of)
         things = within.units if study.is_time_series else within.clusters
         if not folds[0].grouping.contiguous and within._log_arrangements(things) >= np.log(1000):
@@ -63,14 +61,13 @@ class Resampling:
     def _within(cls, study: Study, fold_of: np.ndarray) -> "Resampling":
         known = study.targets, len(study.classes)
         if study.is_time_series:
-            units, linked = episodes(study), linked_runs(study)
+            draws, linked = episodes(study), linked_runs(study)
             clusters = _combined(linked, fold_of)
-            if pd.Series(units).groupby(linked).nunique().max() == 1:  # Each run is one block.
+            if pd.Series(draws).groupby(linked).nunique().max() == 1:  # Each run is one block.
                 clusters = _combined(_first_of(study.codes("observer"), linked), fold_of)
-            units = _combined(units, clusters)
+            units = _combined(draws, clusters)
             seats = _first_of(rank_within(units, study.codes("observer")), units)
             name = "stimuli" if study.table["item"].duplicated().any() else "blocks"
-            draws = episodes(study)
             return cls(*known, units, clusters, clusters, seats, draws, f"{name} within runs", name)
 
         subjects = study.codes("subject")
