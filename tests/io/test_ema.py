@@ -7,7 +7,7 @@ import scipy.io
 import soundfile
 
 from planum.core.errors import PlanumError
-from planum.io.ema.sweeps import read_all_sensors, read_palate, read_sound, read_sweep
+from planum.io.ema.sensors import read_all_sensors, read_palate, read_sensors, read_sound
 from planum.io.published_weights import read_published_weights
 from planum.studies.articulation import ParallelSpeech
 from tests.io.test_damaged_files import memory_cap, survive  # noqa: F401
@@ -81,7 +81,7 @@ FILES = {
 
 
 def read(path):
-    return read_sweep(path, CHANNELS if path.suffix == ".pos" else None)
+    return read_sensors(path, CHANNELS if path.suffix == ".pos" else None)
 
 
 @pytest.fixture(params=FILES)
@@ -91,10 +91,10 @@ def file(request, tmp_path):
 
 
 def test_every_layout_gives_the_same_mouth(file):
-    sweep = read(file)
-    np.testing.assert_allclose(sweep.times_s, TIMES_S, atol=1e-6)
+    ema = read(file)
+    np.testing.assert_allclose(ema.times_s, TIMES_S, atol=1e-6)
     for name, at in MOUTH.items():
-        np.testing.assert_allclose(sweep.sensors[name], at, atol=1e-4)
+        np.testing.assert_allclose(ema.sensors[name], at, atol=1e-4)
 
 
 def test_a_truncated_file_is_refused_by_name(file):
@@ -107,27 +107,27 @@ def test_a_truncated_file_is_refused_by_name(file):
 
 def test_damage_ends_in_sound_values_or_our_error(file):
     def check(path):
-        sweep = read(path)
-        assert (np.diff(sweep.times_s) > 0).all()
-        assert not any(np.isinf(at).any() for at in sweep.sensors.values())
+        ema = read(path)
+        assert (np.diff(ema.times_s) > 0).all()
+        assert not any(np.isinf(at).any() for at in ema.sensors.values())
 
     survive(file, check)
 
 
 def test_real_files_give_the_values_that_they_hold(data):
     formats = data / "formats"
-    sweep = read_sweep(formats / "mocha/fsew0_001.ema")
-    np.testing.assert_allclose(sweep.sensors["UL"][0], [8.14498352, 4.94564819])
-    np.testing.assert_allclose(sweep.sensors["V"][0], [-59.60436523, -8.50479553])
-    sweep = read_sweep(formats / "xrmb/jw11_tp005.txy")
-    assert sweep.times_s[1] == 0.006866 and np.isnan(sweep.sensors["TT"][0]).all()
-    np.testing.assert_allclose(np.nanmean(sweep.sensors["TT"], 0), [-11, -7.8], atol=0.06)
-    sweep = read_sweep(hprc := formats / "hprc/F01_B01_S01_R01_N.mat")
-    np.testing.assert_allclose(sweep.sensors["LL"].mean(0), [5.8, -22.2], atol=0.06)
-    assert len(read_sound(hprc, 16_000)) / 16_000 == pytest.approx(sweep.times_s[-1], abs=0.02)
-    sweep = read_sweep(formats / "ag501/0023.pos", {"UL": 8, "LL": 9, "TT": 7, "TB": 6})
-    assert sweep.times_s[-1] == 895 / 250
-    np.testing.assert_allclose(sweep.sensors["TT"].mean(0), [-13.4, 5.9], atol=0.06)
+    ema = read_sensors(formats / "mocha/fsew0_001.ema")
+    np.testing.assert_allclose(ema.sensors["UL"][0], [8.14498352, 4.94564819])
+    np.testing.assert_allclose(ema.sensors["V"][0], [-59.60436523, -8.50479553])
+    ema = read_sensors(formats / "xrmb/jw11_tp005.txy")
+    assert ema.times_s[1] == 0.006866 and np.isnan(ema.sensors["TT"][0]).all()
+    np.testing.assert_allclose(np.nanmean(ema.sensors["TT"], 0), [-11, -7.8], atol=0.06)
+    ema = read_sensors(hprc := formats / "hprc/F01_B01_S01_R01_N.mat")
+    np.testing.assert_allclose(ema.sensors["LL"].mean(0), [5.8, -22.2], atol=0.06)
+    assert len(read_sound(hprc, 16_000)) / 16_000 == pytest.approx(ema.times_s[-1], abs=0.02)
+    ema = read_sensors(formats / "ag501/0023.pos", {"UL": 8, "LL": 9, "TT": 7, "TB": 6})
+    assert ema.times_s[-1] == 895 / 250
+    np.testing.assert_allclose(ema.sensors["TT"].mean(0), [-13.4, 5.9], atol=0.06)
     palate = read_palate(formats / "xrmb/jw11_pal.dat", "a.txy")
     np.testing.assert_allclose(palate[-1], [-4, 4.433])
     np.testing.assert_allclose(
@@ -144,7 +144,7 @@ def test_real_files_give_the_values_that_they_hold(data):
         ("esttrack.txt", "ag500.txt"),
     ],
 )
-def test_sweeps_equal_the_text_that_the_makers_software_exported(data, name, export):
+def test_sensor_files_equal_the_text_that_the_makers_software_exported(data, name, export):
     expected = pd.read_csv(data / "formats/artk" / export, sep="\t")
     sensors = read_all_sensors(data / "formats/artk" / name)[1]
     np.testing.assert_allclose(sensors["ch3"], expected[["Ch3_X", "Ch3_Z"]], atol=0.006)
@@ -153,13 +153,13 @@ def test_sweeps_equal_the_text_that_the_makers_software_exported(data, name, exp
 def test_unnamed_or_swapped_channels_are_refused(tmp_path):
     ag500(path := tmp_path / "a.pos")
     with pytest.raises(PlanumError, match=r"has no sensor UL.*ch12.*data\.sensors\.UL"):
-        read_sweep(path)
+        read_sensors(path)
     with pytest.raises(PlanumError, match=r"UL lies -2\d.* mm above LL"):
-        read_sweep(path, CHANNELS | {"UL": 3, "LL": 2})
+        read_sensors(path, CHANNELS | {"UL": 3, "LL": 2})
 
 
 @pytest.mark.parametrize(
-    ("write", "sweep", "sound"),
+    ("write", "ema", "sound"),
     [
         (xrmb, "{0}/TP005.TXY", "{0}/TP005.wav"),
         (mocha, "{0}_v1.1/{0}_001.ema", "{0}_v1.1/{0}_001.wav"),
@@ -168,16 +168,16 @@ def test_unnamed_or_swapped_channels_are_refused(tmp_path):
         (usc, "Data/F{1}/mat/usctimit_ema_f{1}_001_005.mat", None),
     ],
 )
-def test_a_corpus_folder_is_read_as_downloaded(tmp_path, workspace, write, sweep, sound):
+def test_a_corpus_folder_is_read_as_downloaded(tmp_path, workspace, write, ema, sound):
     root = tmp_path / "corpus"
     for index, speaker in enumerate(["fsew0", "msak0"]):
-        for name in filter(None, (sweep, sound)):
+        for name in filter(None, (ema, sound)):
             (root / name.format(speaker, index)).parent.mkdir(parents=True, exist_ok=True)
-        write(root / sweep.format(speaker, index))
+        write(root / ema.format(speaker, index))
         if sound:
             soundfile.write(root / sound.format(speaker, index), SOUND / (1 + index), 16_000)
         else:
-            with (root / sweep.format(speaker, index)).open("rb+") as file:
+            with (root / ema.format(speaker, index)).open("rb+") as file:
                 file.write(speaker.encode())  # Into the free text that opens a .mat file.
     sensors = CHANNELS if write is ag500 else {}
     corpus = ParallelSpeech(manifest=root, sensors=sensors).load(workspace)
@@ -187,7 +187,7 @@ def test_a_corpus_folder_is_read_as_downloaded(tmp_path, workspace, write, sweep
     np.testing.assert_allclose(corpus.targets[1][0], aperture - aperture.mean(), atol=1e-3)
 
 
-def test_missing_rows_stay_missing_and_a_short_sweep_is_left_out(tmp_path, workspace):
+def test_missing_rows_stay_missing_and_a_short_sensor_file_is_left_out(tmp_path, workspace):
     table(tmp_path / "a.csv")
     whole = pd.read_csv(tmp_path / "a.csv")
     whole.drop(range(80, 120)).to_csv(tmp_path / "a.csv", index=False)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import planum
 from planum.core.errors import PlanumError
-from planum.functional.tdec import Embedding, portable
+from planum.functional.tdec import Delays, portable
 
 
 def reference_matrix(track, delay, n_delays):
@@ -37,8 +37,8 @@ def by_layer(x, delay, n_delays, lengths=None):
 
 
 def by_portable_path(x, delay, n_delays, lengths=None):
-    embedding = Embedding(delay, n_delays)
-    return portable.eigenspectrum(*embedding.check(x, lengths), embedding)
+    delays = Delays(delay, n_delays)
+    return portable.eigenspectrum(*delays.check(x, lengths), delays)
 
 
 def by_cuda(x, delay, n_delays, lengths=None):

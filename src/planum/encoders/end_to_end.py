@@ -13,7 +13,7 @@ from planum.encoders.inverter import InverterChoice
 from planum.encoders.network import Recipe
 from planum.encoders.track_network import TrackNetwork, pair_credit
 from planum.functional.evidence import evidence
-from planum.functional.tdec import Embedding, correlation, eigenspectrum
+from planum.functional.tdec import Delays, correlation, eigenspectrum
 from planum.nn.tdec import BandMeans, log_spectrum
 
 RECIPE = Recipe(epochs=10, batch_size=16, learning_rate=0.05, patience=4)
@@ -45,7 +45,7 @@ class SpectrumLearner(TrackNetwork):
                 f"{type(self).__name__} needs windows of one length, and batches of 3 or more. "
                 "Set data.whole_turns=false, and check the recipe's batch_size."
             )
-        self.embedding = Embedding(self.layout.delays_frames[0], n_delays)
+        self.delays = Delays(self.layout.delays_frames[0], n_delays)
         self.bands = BandMeans(BANDS)
         self.norm = nn.BatchNorm1d(len(BANDS), affine=False, momentum=0.3)
         nn.init.zeros_(self.readout.weight)
@@ -71,7 +71,7 @@ class SpectrumLearner(TrackNetwork):
         return self.inverter(windows.flatten(0, 1))[:, rows].unflatten(0, windows.shape[:2])
 
     def matrices(self, examples: Tensor) -> Tensor:
-        return correlation(self.tracks(examples), self.embedding)
+        return correlation(self.tracks(examples), self.delays)
 
     def support(self, examples: Tensor, targets: Tensor, weights: Tensor, n_groups: int) -> Tensor:
         """How much the labels favour each channel's correlations, in standard deviations."""
@@ -119,13 +119,13 @@ class ChannelAttention(SpectrumLearner):
             layout, n_outputs, n_delays, inverter, inverter_learning_rate, output, recipe
         )
         self.logits = nn.Parameter(torch.zeros(len(layout.channels)))
-        rows = self.embedding.rows(len(layout.channels))
+        rows = self.delays.rows(len(layout.channels))
         self.register_buffer("mean", torch.zeros(rows, rows))
 
     def examples(self, array: np.ndarray) -> Tensor:
         """The matrix where nothing before it learns, so that it is computed once."""
         windows = super().examples(array)
-        return windows if self.inverter else correlation(windows, self.embedding)
+        return windows if self.inverter else correlation(windows, self.delays)
 
     def matrices(self, examples: Tensor) -> Tensor:
         return examples if examples.ndim == 3 else super().matrices(examples)
@@ -138,7 +138,7 @@ class ChannelAttention(SpectrumLearner):
 
     def spectrum(self, examples: Tensor) -> Tensor:
         gates = ((self.logits - self.logits.max()) / 2).exp()
-        gates = gates.repeat_interleave(self.embedding.n_delays)
+        gates = gates.repeat_interleave(self.delays.n_delays)
         identity = torch.eye(len(gates), device=self.device)
         attended = identity + (self.matrices(examples) - identity) * gates * gates[:, None]
         return torch.linalg.eigvalsh(attended).flip(-1)
@@ -148,8 +148,8 @@ class ChannelAttention(SpectrumLearner):
         for examples, directions in self.labelled_batches(arrays, targets):
             credit += self.credit(self.matrices(examples), self.mean, directions)
         rows = torch.arange(len(credit), device=self.device)
-        channels, copies = rows // self.embedding.n_delays, rows % self.embedding.n_delays
-        lags = (copies - copies[:, None]) * self.embedding.delay
+        channels, copies = rows // self.delays.n_delays, rows % self.delays.n_delays
+        lags = (copies - copies[:, None]) * self.delays.delay
         attention = self.logits.softmax(0).numpy(force=True) * len(targets)
         return {"attention": attention, **pair_credit(credit, channels[:, None], channels, lags)}
 
@@ -194,7 +194,7 @@ class ChannelMixing(SpectrumLearner):
         x = self.tracks(examples)
         x = x - x.mean(-1, keepdim=True)
         x = x * (x.square().mean((1, 3), keepdim=True) + 1e-12).rsqrt()
-        return eigenspectrum(self.mixing @ x, self.embedding)
+        return eigenspectrum(self.mixing @ x, self.delays)
 
     def explain(self, arrays: Iterable[np.ndarray], targets: np.ndarray) -> dict[str, np.ndarray]:
         shares = nn.functional.normalize(self.mixing).square().mean(0)

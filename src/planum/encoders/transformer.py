@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from planum.functional.bands import Bands, check_bands
-from planum.functional.tdec import Embedding, eigenspectrum
-from planum.functional.tdec.embedding import EmbeddingError
+from planum.functional.tdec import Delays, eigenspectrum
+from planum.functional.tdec.delays import TracksError
 from planum.nn.tdec import BandMeans, log_spectrum
 
 Tracks = np.ndarray | Sequence[np.ndarray]
@@ -56,10 +56,10 @@ class TDECTransformer(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         tracks, lengths = _padded(X)
         if tracks.shape[-2] != self.n_channels_:
-            raise EmbeddingError(
+            raise TracksError(
                 f"The tracks have {tracks.shape[-2]} channels, but fit saw {self.n_channels_}."
             )
-        features = eigenspectrum(tracks, Embedding(self.delay, self.n_delays), lengths)
+        features = eigenspectrum(tracks, Delays(self.delay, self.n_delays), lengths)
         if self.bands is not None:
             features = BandMeans(self.bands)(features)
         return (log_spectrum(features) if self.log else features).numpy()
@@ -77,7 +77,7 @@ def _padded(tracks: Tracks) -> tuple[torch.Tensor, torch.Tensor]:
     arrays = [np.asarray(track) for track in tracks]
     if len({array.shape[:-1] for array in arrays}) != 1 or arrays[0].ndim not in (2, 3):
         shapes = sorted({array.shape for array in arrays})[:3]
-        raise EmbeddingError(
+        raise TracksError(
             f"The tracks have shapes {shapes}. Expected (channel, time) or "
             "(window, channel, time), differing only in time."
         )

@@ -24,7 +24,7 @@ from planum.evaluation.inversion_scores import system_metrics, track_scores
 from planum.evaluation.protocols import Protocol
 from planum.evaluation.runs import check_free, claim
 from planum.io.atomic import write_text
-from planum.io.ema.sweeps import read_sound
+from planum.io.ema.sensors import read_sound
 from planum.io.tables import write_table
 from planum.nn.front_ends import LogMel
 from planum.nn.tract_networks import TractNetwork

@@ -4,7 +4,7 @@ import torch
 from scipy.fft import next_fast_len
 from torch import Tensor
 
-from planum.functional.tdec.embedding import Embedding, not_finite
+from planum.functional.tdec.delays import Delays, not_finite
 
 
 def lag_correlations(windows: Tensor, n_lags: int) -> Tensor:
@@ -24,7 +24,7 @@ def lag_correlations(windows: Tensor, n_lags: int) -> Tensor:
         over the norms of the whole channels, so it lies in [-1, 1]. A constant channel
         correlates with nothing but itself at lag 0.
     """
-    x, _ = Embedding(1, n_lags).check(windows, None)
+    x, _ = Delays(1, n_lags).check(windows, None)
     x = x.double() - x[..., :1]
     x = x - x.mean(-1, keepdim=True)
     squares = x.square().sum((1, 3), keepdim=True)

@@ -31,7 +31,7 @@ def column_name(header: str) -> str:
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFC", header).lower()).strip("_")
 
 
-def fold(text: str) -> str:
+def caseless(text: str) -> str:
     """What is left of a name when case and spaces do not count."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
@@ -39,7 +39,7 @@ def fold(text: str) -> str:
 def name_key(name: str) -> str:
     """A name without what spreadsheets and typists vary: case, spaces, 007 for 7, 1.0 for 1."""
     whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name)
-    return whole[1] if whole else fold(name).rstrip(".")
+    return whole[1] if whole else caseless(name).rstrip(".")
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from planum.core import limits
 from planum.core.errors import PlanumError
-from planum.io.cells import fold, listing
+from planum.io.cells import caseless, listing
 from planum.io.files import reading, suffix
 from planum.io.turns_formats import FORMATS, Entry
 
@@ -58,19 +58,19 @@ def subject_spans(turns: Sequence[Turn], speaker: str | None, path: str | Path) 
     talk_s: Counter[str] = Counter()
     for turn in turns:
         talk_s[turn.speaker] += turn.stop_s - turn.start_s  # type: ignore[assignment]
-    names = {fold(name) for name in talk_s}
+    names = {caseless(name) for name in talk_s}
     found = listing(f"{name or 'unnamed'} ({s:.0f} s)" for name, s in talk_s.most_common())
     if not speaker and len(names) > 1:
         raise PlanumError(
             f"{path} has several speakers: {found}. "
             "Name the subject in the manifest's speaker column."
         )
-    if speaker and fold(speaker) not in names:
+    if speaker and caseless(speaker) not in names:
         raise PlanumError(
             f"{path} has no speaker {speaker}. It has: {found}. "
             "Correct the manifest's speaker column."
         )
-    own = {name for name in talk_s if not speaker or fold(name) == fold(speaker)}
+    own = {name for name in talk_s if not speaker or caseless(name) == caseless(speaker)}
     spoken = _union(turn for turn in turns if turn.speaker in own)
     others = _union(turn for turn in turns if turn.speaker not in own)
     edges = np.unique(np.concatenate([spoken, others]))
@@ -119,8 +119,8 @@ def _of_recording(
         raise PlanumError(f"{path}, {place}: the turn names no recording, while others do.")
     wanted = [recording] if isinstance(recording, str) else list(recording or ())
     for name in wanted:
-        for spell in (str, fold, lambda text: fold(Path(text.replace("\\", "/")).stem)):
-            matches = [each for each in names if spell(each) in (name, fold(name))]
+        for spell in (str, caseless, lambda text: caseless(Path(text.replace("\\", "/")).stem)):
+            matches = [each for each in names if spell(each) in (name, caseless(name))]
             if len(matches) == 1:
                 return [entry for entry in entries if entry.recording == matches[0]]
     raise PlanumError(

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from praatio.utilities.textgrid_io import parseTextgridStr
 
 from planum.core.errors import PlanumError
-from planum.io.cells import clock_seconds, fold, listing
+from planum.io.cells import caseless, clock_seconds, listing
 from planum.io.files import read_bytes, read_text
 from planum.io.tables import read_table, seconds
 
@@ -180,12 +180,12 @@ def _textgrid(path: Path) -> Iterator[Entry]:
     promised = re.findall(r"<exists>\D*(\d+)", text)[:1] + _INTERVAL_COUNT.findall(text)
     if list(map(int, promised)) != [len(grid["tiers"]), *(len(tier["entries"]) for tier in tiers)]:
         raise PlanumError(f"{path} does not hold the tiers and intervals that it announces.")
-    of_names = [tier for tier in tiers if fold(tier["name"]) in ("speaker", "speakers")]
+    of_names = [tier for tier in tiers if caseless(tier["name"]) in ("speaker", "speakers")]
     for tier in of_names or tiers:
         spoken = [
             (number, *interval)
             for number, interval in enumerate(tier["entries"], start=1)
-            if fold(interval[2]) not in _PAUSES
+            if caseless(interval[2]) not in _PAUSES
         ]
         labels = {label for *_, label in spoken}
         named = of_names or (len(tiers) == 1 and 1 < len(labels) < min(len(spoken), 10))

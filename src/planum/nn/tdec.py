@@ -6,16 +6,16 @@ from planum.functional import tdec
 from planum.functional.bands import Bands, band_weights, check_bands
 
 
-class _Embedded(nn.Module):
+class _Delayed(nn.Module):
     def __init__(self, delay: int = 7, n_delays: int = 15) -> None:
         super().__init__()
-        self.embedding = tdec.Embedding(delay, n_delays)
+        self.delays = tdec.Delays(delay, n_delays)
 
     def extra_repr(self) -> str:
-        return f"delay={self.embedding.delay}, n_delays={self.embedding.n_delays}"
+        return f"delay={self.delays.delay}, n_delays={self.delays.n_delays}"
 
 
-class TDECCorrelation(_Embedded):
+class TDECCorrelation(_Delayed):
     """The Pearson correlation of delayed copies of every channel.
 
     Copy ``d`` of a channel is ``x[d * delay :][: time - (n_delays - 1) * delay]``. A constant
@@ -40,10 +40,10 @@ class TDECCorrelation(_Embedded):
         lengths
             ``(batch,)`` frames in each track, or in each of its windows. The rest is ignored.
         """
-        return tdec.correlation(x, self.embedding, lengths)
+        return tdec.correlation(x, self.delays, lengths)
 
 
-class TDECEigenspectrum(_Embedded):
+class TDECEigenspectrum(_Delayed):
     """The eigenvalues of `TDECCorrelation`, descending. They sum to the matrix's size.
 
     Parameters
@@ -62,7 +62,7 @@ class TDECEigenspectrum(_Embedded):
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         """Map tracks, as `TDECCorrelation` takes them, to ``(batch, channel * n_delays)``."""
-        return tdec.eigenspectrum(x, self.embedding, lengths)
+        return tdec.eigenspectrum(x, self.delays, lengths)
 
 
 class BandMeans(nn.Module):

@@ -10,7 +10,7 @@ import pandas as pd
 from planum.core.errors import PlanumError, Problems
 from planum.functional.geometry import TRACT_VARIABLES, VELUM, tract_variables
 from planum.io.ema.folders import list_corpus
-from planum.io.ema.sweeps import Sweep, read_palate, read_sound, read_sweep
+from planum.io.ema.sensors import SensorTracks, read_palate, read_sensors, read_sound
 from planum.io.manifest import locate, read_manifest
 from planum.io.query import select
 from planum.io.workspace import Workspace
@@ -81,15 +81,15 @@ class ParallelSpeech:
         reasons = {}
         targets: dict[int, np.ndarray] = {}
         for _, own in table.groupby("subject", sort=False):
-            sweeps, lengths = {}, {}
+            emas, lengths = {}, {}
             for row, cells in own.iterrows():
                 with problems.at(cells["place"]):
-                    reasons[row], lengths[row], sweep = self._read(cells)
-                    if sweep and not reasons[row]:
-                        sweeps[row] = sweep
-            if sweeps:
+                    reasons[row], lengths[row], ema = self._read(cells)
+                    if ema and not reasons[row]:
+                        emas[row] = ema
+            if emas:
                 with problems.at(own["place"].iloc[0]):
-                    targets |= _targets(own, sweeps, lengths)
+                    targets |= _targets(own, emas, lengths)
         problems.raise_any()
         for row, tracks in targets.items():
             if np.isfinite(tracks[: len(TRACT_VARIABLES)]).sum(1).max() < LEAST_FRAMES:
@@ -138,7 +138,7 @@ class ParallelSpeech:
                 table.loc[row, "palate"] = name and str(locate(name, manifest.path.parent))
         return table
 
-    def _read(self, cells: pd.Series) -> tuple[str, int, Sweep | None]:
+    def _read(self, cells: pd.Series) -> tuple[str, int, SensorTracks | None]:
         """Why an utterance cannot be used, if so; its number of frames; and its sensors."""
         for column in ("audio", *["ema"] * self.measured):
             if not cells[column]:
@@ -149,30 +149,32 @@ class ParallelSpeech:
             return "its sound is silent or under half a second long", 0, None
         if not self.measured:
             return "", n_frames, None
-        sweep = read_sweep(cells["ema"], self.sensors)
-        if abs(sweep.times_s[-1] - n_frames / 100) > self.max_mismatch_s:
-            lengths = f"{n_frames / 100:.2f} s, and its sensors {sweep.times_s[-1]:.2f} s"
+        ema = read_sensors(cells["ema"], self.sensors)
+        if abs(ema.times_s[-1] - n_frames / 100) > self.max_mismatch_s:
+            lengths = f"{n_frames / 100:.2f} s, and its sensors {ema.times_s[-1]:.2f} s"
             return f"its sound lasts {lengths} (see data.max_mismatch_s)", 0, None
-        return "", n_frames, sweep
+        return "", n_frames, ema
 
 
-def _targets(own: pd.DataFrame, sweeps: Mapping[int, Sweep], lengths: Mapping[int, int]) -> dict:
+def _targets(
+    own: pd.DataFrame, emas: Mapping[int, SensorTracks], lengths: Mapping[int, int]
+) -> dict:
     """One speaker's variables at 100 Hz, about their means, with the velum's last."""
     traces = own[own["palate"] != ""]
     if traces["palate"].nunique() > 1:
         raise PlanumError(f"subject {own['subject'].iloc[0]} has several palate files. Give one.")
     palate = read_palate(*traces[["palate", "ema"]].iloc[0]) if len(traces) else None
-    variables = tract_variables([sweep.sensors for sweep in sweeps.values()], palate)
+    variables = tract_variables([ema.sensors for ema in emas.values()], palate)
     targets = {}
-    for (row, sweep), found in zip(sweeps.items(), variables, strict=True):
-        times_s, absent = np.arange(lengths[row]) / 100, np.full(len(sweep.times_s), np.nan)
+    for (row, ema), found in zip(emas.items(), variables, strict=True):
+        times_s, absent = np.arange(lengths[row]) / 100, np.full(len(ema.times_s), np.nan)
         tracks = [found.get(name, absent) for name in (*TRACT_VARIABLES, VELUM)]
         targets[row] = np.array(
-            [np.interp(times_s, sweep.times_s, t, np.nan, np.nan) for t in tracks]
+            [np.interp(times_s, ema.times_s, t, np.nan, np.nan) for t in tracks]
         )
         # Rows that a table lacks are missing, and not a straight line.
-        steps_s = np.diff(sweep.times_s, prepend=sweep.times_s[0], append=sweep.times_s[-1])
-        targets[row][:, steps_s[np.searchsorted(sweep.times_s, times_s)] > 0.06] = np.nan
+        steps_s = np.diff(ema.times_s, prepend=ema.times_s[0], append=ema.times_s[-1])
+        targets[row][:, steps_s[np.searchsorted(ema.times_s, times_s)] > 0.06] = np.nan
     mean = pd.DataFrame(np.hstack(list(targets.values())).T).mean().to_numpy()[:, None]
     return {row: (tracks - mean).astype(np.float32) for row, tracks in targets.items()}
 

@@ -17,7 +17,7 @@ from planum.core.inputs import Inputs, Layout, Stored, TrackLayout
 from planum.core.study import Study
 from planum.functional.bands import check_bands
 from planum.functional.lags import lag_correlations
-from planum.functional.tdec import Embedding
+from planum.functional.tdec import Delays
 from planum.io.cells import listing
 from planum.io.workspace import Workspace
 from planum.nn.tdec import TDECCorrelation, TDECEigenspectrum
@@ -69,7 +69,7 @@ class TrackView(View):
 
     def __post_init__(self) -> None:
         check_bands(self.bands)
-        Embedding(1 if self.delay_frames is None else self.delay_frames, self.n_delays)
+        Delays(1 if self.delay_frames is None else self.delay_frames, self.n_delays)
         if not (isinstance(self.delay_s, int | float) and 0 < self.delay_s < 3600):
             raise PlanumError(f"delay_s is {self.delay_s!r}. Give seconds, such as 0.07.")
         if isinstance(self.channels, str) or (self.channels is not None and not self.channels):
@@ -137,7 +137,7 @@ class TrackView(View):
                 f"Only delays of {listing(map(str, delays))} frames fit into {name}'s windows."
             )
         n_channels = len(signal.channels)
-        n_rows = Embedding(1, self.n_delays).rows(n_channels)
+        n_rows = Delays(1, self.n_delays).rows(n_channels)
         windows = (1, -1) if source.whole_turns else (source.windows_per_sample, n_frames)
         shape = {
             "spectra": (len(delays), n_rows),

@@ -7,22 +7,22 @@ import torch
 from torch import Tensor
 
 from planum.functional.tdec import compiled, portable
-from planum.functional.tdec.embedding import Embedding
+from planum.functional.tdec.delays import Delays
 
-__all__ = ["Embedding", "correlation", "eigenspectrum"]
+__all__ = ["Delays", "correlation", "eigenspectrum"]
 
 
-def correlation(x: Tensor, embedding: Embedding, lengths: Tensor | None = None) -> Tensor:
+def correlation(x: Tensor, delays: Delays, lengths: Tensor | None = None) -> Tensor:
     """Correlate all delayed copies: ``(batch, row, row)``, with a channel's copies adjacent."""
-    windows, lengths = embedding.check(x, lengths)
-    return portable.correlation(windows, lengths, embedding).to(_result_type(x))
+    windows, lengths = delays.check(x, lengths)
+    return portable.correlation(windows, lengths, delays).to(_result_type(x))
 
 
-def eigenspectrum(x: Tensor, embedding: Embedding, lengths: Tensor | None = None) -> Tensor:
+def eigenspectrum(x: Tensor, delays: Delays, lengths: Tensor | None = None) -> Tensor:
     """The eigenvalues of `correlation`, descending: ``(batch, rank)``."""
-    windows, lengths = embedding.check(x, lengths)
+    windows, lengths = delays.check(x, lengths)
     path = compiled if x.device.type == "cpu" else portable
-    return path.eigenspectrum(windows, lengths, embedding).to(_result_type(x))
+    return path.eigenspectrum(windows, lengths, delays).to(_result_type(x))
 
 
 def _result_type(x: Tensor) -> torch.dtype:

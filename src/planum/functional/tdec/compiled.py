@@ -12,20 +12,20 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from planum.functional.tdec import products
+from planum.functional.tdec.delays import Delays, not_finite
 from planum.functional.tdec.eigenvalues import diagonalise, tridiagonalise
-from planum.functional.tdec.embedding import Embedding, not_finite
 from planum.functional.tdec.lanes import WIDTH, kernel
 
 Result = TypeVar("Result")
 
 
-def eigenspectrum(x: Tensor, lengths: Tensor, embedding: Embedding) -> Tensor:
+def eigenspectrum(x: Tensor, lengths: Tensor, delays: Delays) -> Tensor:
     """``(batch, rank)`` in float64, from ``(batch, window, channel, time)``."""
     if x.requires_grad and torch.is_grad_enabled():
-        return _Differentiable.apply(x, lengths.tolist(), embedding)
+        return _Differentiable.apply(x, lengths.tolist(), delays)
     tracks, frames = _array(x), lengths.numpy().copy()
-    spectra, scales = np.empty((2, len(x), embedding.rows(x.shape[2])))
-    delay, n_delays = int(embedding.delay), int(embedding.n_delays)
+    spectra, scales = np.empty((2, len(x), delays.rows(x.shape[2])))
+    delay, n_delays = int(delays.delay), int(delays.n_delays)
     size = min(WIDTH, -(-len(x) // torch.get_num_threads())) or 1
 
     def solve(start: int) -> None:
@@ -62,15 +62,15 @@ def _solve(
 
 
 class _Differentiable(torch.autograd.Function):
-    """Keeps each track's eigenvectors for the backward pass, and never its embedding."""
+    """Keeps each track's eigenvectors for the backward pass, and never its delayed copies."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, lengths: list[int], embedding: Embedding) -> Tensor:
+    def forward(ctx: Any, x: Tensor, lengths: list[int], delays: Delays) -> Tensor:
         tracks = _array(x)
-        spectra, scales = np.zeros((2, len(x), embedding.rows(x.shape[2])))
+        spectra, scales = np.zeros((2, len(x), delays.rows(x.shape[2])))
 
         def decompose(index: int) -> _Eigenpairs:
-            pairs = _Eigenpairs(_cropped(tracks[index], lengths[index]), embedding)
+            pairs = _Eigenpairs(_cropped(tracks[index], lengths[index]), delays)
             spectra[index, -len(pairs.values) :], scales[index] = pairs.values, pairs.scales
             return pairs
 
@@ -100,8 +100,8 @@ class _Differentiable(torch.autograd.Function):
 class _Eigenpairs:
     """One track's matrix, decomposed by LAPACK."""
 
-    def __init__(self, track: np.ndarray, embedding: Embedding) -> None:
-        self.sizes = track.shape[-1], int(embedding.delay), int(embedding.n_delays)
+    def __init__(self, track: np.ndarray, delays: Delays) -> None:
+        self.sizes = track.shape[-1], int(delays.delay), int(delays.n_delays)
         self.short = products.is_short(track, *self.sizes)
         if self.short:
             copies, self.scales = self._copies(track)

@@ -8,24 +8,24 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from planum.functional.tdec.embedding import Embedding, not_finite
+from planum.functional.tdec.delays import Delays, not_finite
 
 #: About how many numbers the tracks and matrices of one chunk of a batch may hold.
 CHUNK_VALUES = 2**26
 
 
-def correlation(x: Tensor, lengths: Tensor, embedding: Embedding) -> Tensor:
-    return torch.cat(list(_correlations(x, lengths, embedding)))
+def correlation(x: Tensor, lengths: Tensor, delays: Delays) -> Tensor:
+    return torch.cat(list(_correlations(x, lengths, delays)))
 
 
-def eigenspectrum(x: Tensor, lengths: Tensor, embedding: Embedding) -> Tensor:
-    spectra = [torch.linalg.eigvalsh(chunk) for chunk in _correlations(x, lengths, embedding)]
+def eigenspectrum(x: Tensor, lengths: Tensor, delays: Delays) -> Tensor:
+    spectra = [torch.linalg.eigvalsh(chunk) for chunk in _correlations(x, lengths, delays)]
     return torch.cat(spectra).flip(-1).clamp_min(0)
 
 
-def _correlations(x: Tensor, lengths: Tensor, embedding: Embedding) -> Iterator[Tensor]:
+def _correlations(x: Tensor, lengths: Tensor, delays: Delays) -> Iterator[Tensor]:
     _, n_windows, n_channels, time = x.shape
-    rows, span = embedding.rows(n_channels), embedding.span
+    rows, span = delays.rows(n_channels), delays.span
     size = max(1, CHUNK_VALUES // (n_windows * (n_channels * time + rows * (rows + 2 * span))))
     for start in range(0, max(len(x), 1), size):
         tracks, frames = x[start : start + size].double(), lengths[start : start + size]
@@ -34,7 +34,7 @@ def _correlations(x: Tensor, lengths: Tensor, embedding: Embedding) -> Iterator[
         for chosen, method in ((short, _embedded_products), (~short, _toeplitz_products)):
             if chosen.any():
                 cropped = tracks[chosen, ..., : int(frames[chosen].max())]
-                products[chosen] = method(cropped, (frames[chosen] - span).to(x.device), embedding)
+                products[chosen] = method(cropped, (frames[chosen] - span).to(x.device), delays)
         squares = products.diagonal(dim1=1, dim2=2)
         if not squares.isfinite().all():
             raise not_finite(start + int((~squares.isfinite()).nonzero()[0, 0]))
@@ -44,9 +44,9 @@ def _correlations(x: Tensor, lengths: Tensor, embedding: Embedding) -> Iterator[
         yield (products * scale[:, :, None] * scale[:, None]).masked_fill(diagonal, 1)
 
 
-def _copies(x: Tensor, embedding: Embedding) -> Tensor:
+def _copies(x: Tensor, delays: Delays) -> Tensor:
     """A view of ``(batch, window, channel, copy, frame)``."""
-    return x.unfold(-1, x.shape[-1] - embedding.span, embedding.delay)
+    return x.unfold(-1, x.shape[-1] - delays.span, delays.delay)
 
 
 def _within(x: Tensor, stops: Tensor) -> Tensor:
@@ -55,31 +55,31 @@ def _within(x: Tensor, stops: Tensor) -> Tensor:
     return x.where(frames < stops.view(-1, *[1] * (x.ndim - 1)), 0)
 
 
-def _embedded_products(x: Tensor, frames: Tensor, embedding: Embedding) -> Tensor:
+def _embedded_products(x: Tensor, frames: Tensor, delays: Delays) -> Tensor:
     """Centred products from the copies themselves, which have ``frames`` frames each."""
-    copies = _copies(x, embedding).flatten(2, 3)
+    copies = _copies(x, delays).flatten(2, 3)
     copies = _within(copies - copies[..., :1], frames)
     copies = _within(copies - copies.sum(-1, keepdim=True) / frames.view(-1, 1, 1, 1), frames)
     return torch.einsum("bwrt,bwst->brs", copies, copies)
 
 
-def _toeplitz_products(x: Tensor, frames: Tensor, embedding: Embedding) -> Tensor:
+def _toeplitz_products(x: Tensor, frames: Tensor, delays: Delays) -> Tensor:
     """The same, from one block row over the frames that all copies share, plus the two edges."""
-    delay, span = embedding.delay, embedding.span
+    delay, span = delays.delay, delays.span
     # Less the mean of the shared frames, offsets go and a constant copy becomes exactly zero.
     x, middle = x - x[..., span : span + 1], slice(span, x.shape[-1] - span)
     drift = _within(x[..., middle], frames - span).sum(-1, keepdim=True)
     x = _within(x - drift / (frames - span).view(-1, 1, 1, 1), frames + span)
     shared = _within(x[..., middle], frames - span)
-    later = _copies(x[..., span:], embedding).unbind(-2)
+    later = _copies(x[..., span:], delays).unbind(-2)
     block_row = torch.stack([(shared @ copy.mT).sum(1) for copy in later], -1)
 
     steps = torch.arange(2 * span, device=x.device)
     last = (frames.view(-1, 1, 1, 1) - span + steps).expand(*x.shape[:-1], -1)
     edges = torch.cat(
-        [_copies(x[..., : 2 * span], embedding), _copies(x.gather(-1, last), embedding)], -1
+        [_copies(x[..., : 2 * span], delays), _copies(x.gather(-1, last), delays)], -1
     )
-    copy = torch.arange(embedding.n_delays, device=x.device)
+    copy = torch.arange(delays.n_delays, device=x.device)
     position = steps + delay * copy[:, None]
     unshared = edges * torch.where(steps < span, position < span, position >= 2 * span)
     sums = shared.sum(-1, keepdim=True) + unshared.sum(-1)

@@ -71,7 +71,7 @@ def smaller_gram(copies: np.ndarray, rows: int, frames: int) -> np.ndarray:
 def toeplitz_correlation(
     track: np.ndarray, time: int, delay: int, n_delays: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The matrix without embedding, with zero rows for constant copies; their scales and means.
+    """The matrix without forming the copies, with zero rows for constant copies; their scales and means.
 
     The frames that all copies share give one block row. Each copy then adds its own share of the
     two edges. Nothing is subtracted, so a spike that a copy lacks leaves no rounding error in it.
@@ -158,7 +158,7 @@ def toeplitz_gradient(
 ) -> np.ndarray:
     """``weights @ centred copies``, with each copy's row added back onto its channel's frames.
 
-    Wherever the same copies hold a frame this is one filter, so it too needs no embedding.
+    Wherever the same copies hold a frame this is one filter, so it too needs no delays.
     """
     n_windows, n_channels, _ = track.shape
     rows, span = n_channels * n_delays, delay * (n_delays - 1)

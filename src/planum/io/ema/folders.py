@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from planum.core.errors import PlanumError
-from planum.io.ema.sweeps import PARSERS
+from planum.io.ema.sensors import PARSERS
 
 # USC-TIMIT, HPRC, mngu0, MOCHA and XRMB put the speaker and the text in each file's name.
 _NAMES = (
@@ -22,7 +22,7 @@ _KINDS_OF_FOLDER = ("pos", "ema", "mat", "txy", "data")
 
 
 def list_corpus(folder: Path) -> pd.DataFrame:
-    """``id``, ``subject``, ``text``, ``audio``, ``ema`` and ``palate`` for each sweep in a folder.
+    """``id``, ``subject``, ``text``, ``audio``, ``ema`` and ``palate`` for each utterance in a folder.
 
     The sound is the nearest file of the same name, or "". The speaker comes from the file's name,
     and else from its folder.

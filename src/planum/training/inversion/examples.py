@@ -12,7 +12,7 @@ import torch
 from planum.core.errors import PlanumError
 from planum.encoders.inverter import SpeechInverter
 from planum.functional.rooms import band_limit, coloured_noise, mix, reverberate
-from planum.io.ema.sweeps import read_sound
+from planum.io.ema.sensors import read_sound
 from planum.io.workspace import Workspace
 from planum.studies.articulation import RATE_HZ, Corpus
 

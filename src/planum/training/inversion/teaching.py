@@ -7,7 +7,7 @@ import numpy as np
 
 from planum.encoders.inverter import SpeechInverter
 from planum.functional.glottis import GLOTTAL_VARIABLES, glottal_variables
-from planum.io.ema.sweeps import read_sound
+from planum.io.ema.sensors import read_sound
 from planum.io.workspace import Workspace
 from planum.studies.articulation import RATE_HZ, Corpus
 

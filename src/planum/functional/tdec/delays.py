@@ -12,12 +12,12 @@ from planum.core.errors import PlanumError
 MAX_ROWS = 4096
 
 
-class EmbeddingError(PlanumError, ValueError):
+class TracksError(PlanumError, ValueError):
     """Tracks or settings that have no TDEC matrix."""
 
 
 @dataclass(frozen=True)
-class Embedding:
+class Delays:
     """``n_delays`` copies of each channel, each starting ``delay`` frames after the last."""
 
     delay: int
@@ -26,7 +26,7 @@ class Embedding:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if not isinstance(value, Integral) or value < 1:
-                raise EmbeddingError(f"{name} is {value!r}. Use a whole number, 1 or more.")
+                raise TracksError(f"{name} is {value!r}. Use a whole number, 1 or more.")
 
     @property
     def span(self) -> int:
@@ -37,7 +37,7 @@ class Embedding:
         """The matrix's size."""
         rows = n_channels * self.n_delays
         if not 0 < rows <= MAX_ROWS:
-            raise EmbeddingError(
+            raise TracksError(
                 f"{n_channels} channels with {self.n_delays} delays make a matrix of {rows} rows; "
                 f"expected 1 to {MAX_ROWS}. Use fewer channels or delays, and put time last."
             )
@@ -46,9 +46,9 @@ class Embedding:
     def check(self, x: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
         """Return ``x`` as ``(batch, window, channel, time)``, and its lengths on the CPU."""
         if not isinstance(x, Tensor):
-            raise EmbeddingError(f"The tracks are a {type(x).__name__}. Pass a torch tensor.")
+            raise TracksError(f"The tracks are a {type(x).__name__}. Pass a torch tensor.")
         if x.ndim not in (3, 4) or x.is_complex() or (x.ndim == 4 and not x.shape[1]):
-            raise EmbeddingError(
+            raise TracksError(
                 f"The tracks are {x.dtype} of shape {tuple(x.shape)}. Expected real numbers, as "
                 "(batch, channel, time) or (batch, window, channel, time)."
             )
@@ -56,12 +56,12 @@ class Embedding:
         batch, time = len(x), x.shape[-1]
         lengths = torch.full((batch,), time) if lengths is None else torch.as_tensor(lengths).cpu()
         if lengths.shape != (batch,) or ((lengths > time) | (lengths % 1 != 0)).any():
-            raise EmbeddingError(
+            raise TracksError(
                 f"lengths is {lengths}. Expected a whole number of frames for each of the "
                 f"{batch} tracks, none above {time}."
             )
         if batch and lengths.min() < self.span + 2:
-            raise EmbeddingError(
+            raise TracksError(
                 f"Track {int(lengths.argmin())} has {int(lengths.min())} frames, but "
                 f"{self.n_delays} copies {self.delay} frames apart need at least {self.span + 2}. "
                 "Use longer windows, a shorter delay or fewer delays."
@@ -69,8 +69,8 @@ class Embedding:
         return (x[:, None] if x.ndim == 3 else x), lengths.long()
 
 
-def not_finite(track: int) -> EmbeddingError:
-    return EmbeddingError(
+def not_finite(track: int) -> TracksError:
+    return TracksError(
         f"Track {track} holds NaN, infinity or values too large to square. Fill the gap or split "
         "the track there; if it is padding, pass lengths."
     )

@@ -20,7 +20,7 @@ PARSERS = {
     ".txy": (formats.parse_xrmb, "an X-ray microbeam track"),
     ".ema": (formats.parse_est, "an EST track"),
     ".mat": (formats.parse_mview, "an HPRC or USC-TIMIT file"),
-    ".pos": (formats.parse_carstens, "an AG500 or AG501 sweep"),
+    ".pos": (formats.parse_carstens, "an AG500 or AG501 file"),
 }
 _ALIASES = {
     "UL": ("upperlip",),
@@ -39,7 +39,7 @@ _ANATOMY = (
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class SensorTracks:
     """Sensor positions over one recording.
 
     Attributes
@@ -55,7 +55,9 @@ class Sweep:
     sensors: dict[str, np.ndarray]
 
 
-def read_sweep(path: str | Path, sensors: Mapping[str, str | int | None] | None = None) -> Sweep:
+def read_sensors(
+    path: str | Path, sensors: Mapping[str, str | int | None] | None = None
+) -> SensorTracks:
     """Read any articulography file. ``sensors`` gives ours their names or channels in it."""
     path = Path(path)
     chosen = {ours.upper(): theirs for ours, theirs in (sensors or {}).items() if theirs}
@@ -74,7 +76,7 @@ def read_sweep(path: str | Path, sensors: Mapping[str, str | int | None] | None 
                 f"{listing(found, 24) or 'none'}. Say which is {ours}, as in data.sensors.{ours}=7."
             )
     _check_anatomy(named, path)
-    return Sweep(times_s, named)
+    return SensorTracks(times_s, named)
 
 
 def read_all_sensors(path: Path) -> formats.Parsed:
