@@ -49,7 +49,7 @@ def read_table(
     pandas.DataFrame
         Headers are in lower_snake, and the index is the row number that a spreadsheet shows.
     """
-    return _read(Path(path), _Header(required, aliases), lambda name: True, limits.TEXT_MB)
+    return _read(Path(path), _Header(required, aliases), limits.TEXT_MB)
 
 
 def read_numbers(
@@ -60,15 +60,15 @@ def read_numbers(
 ) -> pd.DataFrame:
     """Read the ``wanted`` columns of a long table as floats; otherwise like `read_table`.
 
-    A file as a program wrote it goes through Arrow, which releases the GIL. Whatever Arrow
-    refuses goes the slow way, which either understands it or names the row. A column called
-    ``time`` may hold ``hh:mm:ss``, and a column of words is passed over.
+    Plain files are parsed by Arrow, which releases the GIL. Any other is parsed as in
+    `read_table`, which is slower but names the row of a fault. A column called ``time`` may hold
+    ``hh:mm:ss``, and columns of text are skipped.
     """
-    path, header = Path(path), _Header(required, aliases)
+    path, header = Path(path), _Header(required, aliases, wanted)
     with reading(path, "a table"):
-        frame = _read_plain(path, header, wanted)
+        frame = _read_with_arrow(path, header)
     if frame is None:
-        table = _read(path, header, wanted, limits.RESAVED_TRACK_MB)
+        table = _read(path, header, limits.RESAVED_TRACK_MB)
         columns = {
             name: (seconds if name == "time" else numbers)(table, name, path)
             for name in table
@@ -80,10 +80,10 @@ def read_numbers(
 
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     """Write a CSV atomically. Text that a spreadsheet would run gets a leading apostrophe."""
-    safe = frame.rename(columns=_guard)
+    safe = frame.rename(columns=_escape_formula)
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            cells = [_guard(cell) for cell in frame.iloc[:, position].to_numpy(object)]
+            cells = [_escape_formula(cell) for cell in frame.iloc[:, position].to_numpy(object)]
             safe.isetitem(position, np.array(cells, dtype=object))
     with atomic(Path(path)) as draft:
         safe.to_csv(draft, index=False, lineterminator="\n")
@@ -93,7 +93,7 @@ def _is_text(column: pd.Series) -> bool:
     return any(column) and not any(map(is_number, column.unique()))
 
 
-def _guard(cell: Any) -> Any:
+def _escape_formula(cell: Any) -> Any:
     risky = isinstance(cell, str) and _FORMULA.match(cell) and not is_number(cell)
     return f"'{cell}" if risky else cell
 
@@ -106,10 +106,15 @@ def _clean(cell: str) -> str:
 
 
 class _Header:
-    """Finds the header among a table's first rows, and gives its columns our names."""
+    """Finds the header among a table's first rows, and names the ``wanted`` columns."""
 
-    def __init__(self, required: Sequence[str], aliases: Aliases | None) -> None:
-        self.required = required
+    def __init__(
+        self,
+        required: Sequence[str],
+        aliases: Aliases | None,
+        wanted: Callable[[str], object] = lambda name: True,
+    ) -> None:
+        self.required, self.wanted = required, wanted
         self.spellings = {
             name: [_bare(each) for each in (name, *([other] if isinstance(other, str) else other))]
             for name, other in {**dict.fromkeys(required, ()), **(aliases or {})}.items()
@@ -129,7 +134,7 @@ class _Header:
         return max(_SEPARATORS, key=lambda separator: self.find(_peek(text, separator))[0])
 
     def columns(self, row: Sequence[str], place: str) -> dict[str, int]:
-        """Each named column's position. A repeated name that we do not rely on gets a number."""
+        """Each wanted column's position. A repeated name that we do not rely on gets a number."""
         names, bare = [column_name(cell) for cell in row], [_bare(cell) for cell in row]
         for name, spellings in self.spellings.items():
             found = next((spelling for spelling in spellings if spelling in bare), None)
@@ -146,7 +151,7 @@ class _Header:
         for position, name in enumerate(names):
             if name:
                 columns[f"{name}_{position + 1}" if name in columns else name] = position
-        return columns
+        return {name: position for name, position in columns.items() if self.wanted(name)}
 
 
 def _bare(header: str) -> str:
@@ -162,23 +167,21 @@ def _split(text: str, separator: str) -> Iterator[list[str]]:
 
 
 def _peek(text: str, separator: str) -> Iterator[list[str]]:
-    """Rows under a separator that may be the wrong one, so that no quote runs on."""
+    """Each line split on its own, since under a wrong separator a quote may never close."""
     return (next(_split(line[:100_000], separator), []) for line in _lines(text))
 
 
-def _read(
-    path: Path, header: _Header, wanted: Callable[[str], object], limit: limits.Limit
-) -> pd.DataFrame:
+def _read(path: Path, header: _Header, limit: limits.Limit) -> pd.DataFrame:
     if suffix(path) in (".xls", ".ods", ".numbers", ".sav"):
         raise PlanumError(f"{path} is in a format that is not read. Save it as XLSX or CSV.")
     with reading(path, "a table"):
         if suffix(path) in (".xlsx", ".xlsm"):
-            return _read_workbook(path, header, wanted)
+            return _read_workbook(path, header)
         text = read_text(path, limit)
         if "\0" in text:
             raise PlanumError(f"{path} is not a text table. Save it as CSV (UTF-8) or XLSX.")
         separator = header.separator(text)
-        table = _tabulate(path, lambda: _csv_rows(path, text, separator), header, wanted)
+        table = _tabulate(path, lambda: _csv_rows(path, text, separator), header)
     if separator == ";":  # Spreadsheets choose semicolons where the comma marks decimals.
         table.attrs["decimal_mark"] = ","
     return table
@@ -200,17 +203,11 @@ def _csv_rows(path: Path, text: str, separator: str) -> Iterator[list[str]]:
         yield row
 
 
-def _tabulate(
-    path: Path,
-    rows: Callable[[], Iterator[list[str]]],
-    header: _Header,
-    wanted: Callable[[str], object],
-) -> pd.DataFrame:
+def _tabulate(path: Path, rows: Callable[[], Iterator[list[str]]], header: _Header) -> pd.DataFrame:
     _, top = header.find(rows())
     body = islice(rows(), top, None)
     titles = next(body, [])
     columns = header.columns(titles, f"{path}, row {top + 1}")
-    columns = {name: position for name, position in columns.items() if wanted(name)}
     records: dict[int, list[str]] = {}
     for number, row in enumerate(body, start=top + 2):
         limits.TABLE_ROWS.check(number, path)
@@ -226,7 +223,7 @@ def _tabulate(
     return pd.DataFrame(list(records.values()), list(records), list(columns), dtype=str)
 
 
-def _read_workbook(path: Path, header: _Header, wanted: Callable[[str], object]) -> pd.DataFrame:
+def _read_workbook(path: Path, header: _Header) -> pd.DataFrame:
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:
@@ -246,16 +243,16 @@ def _read_workbook(path: Path, header: _Header, wanted: Callable[[str], object])
                 "Join them, or hide all but one."
             )
         sheet = sheets[scores.index(best)]
-        return _tabulate(path, lambda: _sheet_rows(sheet), header, wanted)
+        return _tabulate(path, lambda: _sheet_rows(sheet), header)
 
 
 def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # Some programs record a wrong extent, which would drop rows.
-    return ([_shown(cell) for cell in row] for row in sheet.iter_rows())
+    return ([_cell_text(cell) for cell in row] for row in sheet.iter_rows())
 
 
-def _shown(cell: Any) -> str:
-    """A workbook's cell as the text that its author meant."""
+def _cell_text(cell: Any) -> str:
+    """A workbook's cell as text. Durations become seconds, and leading zeros are kept."""
     value = cell.value
     if isinstance(value, datetime.timedelta):
         return str(value.total_seconds())
@@ -267,9 +264,7 @@ def _shown(cell: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _read_plain(
-    path: Path, header: _Header, wanted: Callable[[str], object]
-) -> pd.DataFrame | None:
+def _read_with_arrow(path: Path, header: _Header) -> pd.DataFrame | None:
     """The table if its header comes first and its wanted cells are plain numbers, else None."""
     limits.TRACK_MB.check(path.stat().st_size / 1e6, path)
     if suffix(path) not in (".csv", ".tsv", ".txt"):
@@ -282,28 +277,23 @@ def _read_plain(
         columns = header.columns(titles, str(path))
     except PlanumError:
         return None
-    keys = {f"f{position}": name for name, position in columns.items() if wanted(name)}
+    keys = {f"f{position}": name for name, position in columns.items()}
     if len(keys) < 2:
         return None
+    names = [f"f{position}" for position in range(len(titles))]
+    read = pyarrow.csv.ReadOptions(use_threads=False, skip_rows=1, column_names=names)
+    parse = pyarrow.csv.ParseOptions(
+        delimiter=separator, quote_char=False, ignore_empty_lines=False
+    )
+    convert = pyarrow.csv.ConvertOptions(
+        include_columns=list(keys),
+        column_types=dict.fromkeys(keys, pa.float64()),
+        null_values=list(MISSING),
+    )
     batches, n_rows = [], 0
     try:
         with pa.input_stream(path) as stream:
-            for batch in pyarrow.csv.open_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    use_threads=False,
-                    skip_rows=1,
-                    column_names=[f"f{position}" for position in range(len(titles))],
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator, quote_char=False, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(
-                    include_columns=list(keys),
-                    column_types=dict.fromkeys(keys, pa.float64()),
-                    null_values=list(MISSING),
-                ),
-            ):
+            for batch in pyarrow.csv.open_csv(stream, read, parse, convert):
                 n_rows += batch.num_rows
                 limits.TABLE_ROWS.check(n_rows, path)
                 limits.TABLE_CELLS.check(n_rows * len(keys), path)
