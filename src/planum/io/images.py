@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from nibabel.openers import ImageOpener
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
 from nibabel.volumeutils import array_from_file
+from scipy import ndimage
 
 from planum.core import limits
 from planum.core.errors import PlanumError
@@ -61,12 +62,9 @@ class Grid:
         nudged = onto.affine.astype(float)
         nudged[:3, 3] += 1e-3  # Ties then fall the same way in the world, whatever the axis order.
         step = np.linalg.solve(self.affine, nudged)
-        i, j, k = np.indices(onto.shape, sparse=True)
-        index = [np.rint(a * i + b * j + c * k + d).astype(np.int32) for a, b, c, d in step[:3]]
-        inside = np.all([(x >= 0) & (x < n) for x, n in zip(index, self.shape, strict=True)], 0)
-        values = np.zeros(onto.shape, volume.dtype)
-        values[inside] = volume[tuple(x[inside] for x in index)]
-        return values
+        return ndimage.affine_transform(
+            volume, step, output_shape=onto.shape, order=0, mode="grid-constant"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,16 +95,15 @@ class Image:
     def volumes(self, grid: Grid | None = None) -> Iterator[np.ndarray]:
         """Yield each scan as scaled float32, with its axes ordered as in ``grid``."""
         turn = self.turn_to(grid or self.grid, "the study")
+        shape = self.grid.shape
         for part in self.parts:
             with reading(part, _KIND):
                 proxy = nibabel.load(part).dataobj
-                size = math.prod(self.grid.shape) * proxy.dtype.itemsize
+                size = math.prod(shape) * proxy.dtype.itemsize
                 with ImageOpener(proxy.file_like) as file:
                     for scan in range(self.n_scans // len(self.parts)):
                         offset = proxy.offset + scan * size
-                        raw = array_from_file(
-                            self.grid.shape, proxy.dtype, file, offset, mmap=False
-                        )
+                        raw = array_from_file(shape, proxy.dtype, file, offset, mmap=False)
                         with np.errstate(all="ignore"):
                             volume = raw.astype(np.float32) * np.float32(proxy.slope)
                             volume += np.float32(proxy.inter)
@@ -114,7 +111,7 @@ class Image:
                     file.read(1)  # gzip verifies its checksum only on reaching the end.
 
     def turn_to(self, grid: Grid, whose: str) -> np.ndarray:
-        """Like `Grid.turn_to`, but refuses another grid, and says that ``whose`` has that one."""
+        """Like `Grid.turn_to`, but raises where the grids differ. ``whose`` names ``grid``."""
         turn = self.grid.turn_to(grid)
         if turn is None:
             raise PlanumError(
@@ -129,22 +126,17 @@ def open_image(path: str | Path) -> Image:
     path = Path(path)
     if not path.is_dir():
         return _open_file(path)
-    scans = [_open_file(part) for part in _scans_in(path)]
+    parts = _scans_in(path)
+    scans = [_open_file(part) for part in parts]
     first = scans[0]
     for scan in scans[1:]:
         if scan.n_scans > 1 or first.n_scans > 1:
             raise PlanumError(f"{path} holds several runs. Give each its own row in the manifest.")
         if (scan.turn_to(first.grid, first.path.name) != _UNTURNED).any():
             raise PlanumError(f"{scan.path} orders its axes unlike {first.path.name}. Reslice it.")
-    return Image(
-        path,
-        parts=tuple(scan.path for scan in scans),
-        files=tuple(file for scan in scans for file in scan.files),
-        grid=first.grid,
-        n_scans=sum(scan.n_scans for scan in scans),
-        header_tr_s=first.header_tr_s,
-        space=first.space,
-    )
+    files = tuple(file for scan in scans for file in scan.files)
+    n_scans = sum(scan.n_scans for scan in scans)
+    return replace(first, path=path, parts=tuple(parts), files=files, n_scans=n_scans)
 
 
 def read_volume(path: str | Path) -> tuple[np.ndarray, Grid]:
@@ -235,7 +227,7 @@ def _scans_in(folder: Path) -> list[Path]:
             "Expected one series of numbered scans: keep only the last preprocessing step there."
         )
     numbers = {path: [int(n) for n in re.findall(r"\d+", path.name)] for path in paths}
-    paths.sort(key=numbers.__getitem__)
+    paths.sort(key=lambda path: numbers[path])
     steps = np.diff([numbers[path] for path in paths], axis=0)
     # A name may also hold a time stamp, so one number that counts evenly is enough.
     if len(steps) and not ((steps == steps[0]) & (steps > 0)).all(axis=0).any():
