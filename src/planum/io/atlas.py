@@ -13,8 +13,9 @@ import numpy as np
 from scipy import ndimage
 
 from planum.core.errors import PlanumError
+from planum.io.cells import numbers
 from planum.io.images import Grid, Image, read_volume, stem
-from planum.io.tables import numbers, read_table
+from planum.io.tables import read_table
 
 LOBES = Path(__file__).with_name("lobes.tsv")
 _NATIVE_SPACE = re.compile(r"space-(T1w|T2w|anat|func|boldref|orig|individual|scanner)_")
@@ -111,7 +112,8 @@ class SpaceCheck:
         return None
 
     def _from_signal(self, image: Image) -> str | None:
-        # A scalp lies outside the atlas, and a slab leaves some of it empty. A shift does both.
+        # A scalp puts signal outside the atlas, and a slab of slices leaves part of it empty.
+        # Only a misplaced image does both.
         volume = np.nan_to_num(next(image.volumes(self.grid)), posinf=0, neginf=0)
         signed = volume.min() < -0.1 * volume.max()
         head = volume != 0 if signed else volume > volume.mean(dtype=np.float64)
@@ -139,7 +141,7 @@ def _download() -> str:
 
 
 def _names(atlas: Path, labels: set[int], given: str | Path | None) -> dict[int, str]:
-    """Names from the table that lists every region, and is named most like the atlas."""
+    """Regions' names, from the complete table whose file name is most like the atlas's."""
     beside = (p for p in sorted(atlas.parent.iterdir()) if p.is_file() and p.stat().st_size < 2**20)
     fitting: dict[int, list[dict[int, str]]] = {}
     for path in [Path(given)] if given else beside:
@@ -153,10 +155,11 @@ def _names(atlas: Path, labels: set[int], given: str | Path | None) -> dict[int,
     best = fitting[max(fitting)] if fitting else []
     if not best or any(named != best[0] for named in best):
         fault = "Several tables that disagree name" if best else "No table names"
+        where = f"in {given}" if given else "beside it"
         raise PlanumError(
             f"{fault} the {len(labels)} regions of {atlas} ({min(labels)} to {max(labels)}) "
-            f"{f'in {given}' if given else 'beside it'}. Set data.atlas_names to the atlas's .txt "
-            "or .xml file, or to a table with the columns index and name."
+            f"{where}. Set data.atlas_names to the atlas's .txt or .xml file, or to a table with "
+            "the columns index and name."
         )
     return best[0]
 
@@ -168,7 +171,7 @@ def _numberings(path: Path) -> Iterator[dict[int, str]]:
         yield {int(r.findtext("index", "")): r.findtext("name", "") for r in regions}
     elif path.suffix == ".txt":
         rows = [line.split() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
-        names = [max(row, key=lambda cell: len(cell) * (not cell.isdigit())) for row in rows]
+        names = [max(row, key=lambda cell: 0 if cell.isdigit() else len(cell)) for row in rows]
         for column in zip(*rows, strict=False):
             if all(cell.isdigit() for cell in column):
                 yield dict(zip(map(int, column), names, strict=True))

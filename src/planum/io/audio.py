@@ -61,10 +61,10 @@ def read_spans(
     """
     path, rate_hz = Path(path), int(rate_hz)
     with _open(path) as (info, read):
-        mono = partial(_mono, read, path, channel_index(channel, info.n_channels, path))
+        mono = partial(_mono, read, path, _channel_index(channel, info.n_channels, path))
+        step = _BLOCK_S * rate_hz
         for span_s in spans_s:
             start, stop = (round(min(max(t, 0), info.duration_s) * rate_hz) for t in span_s)
-            step = _BLOCK_S * rate_hz
             blocks = [
                 _resampled(mono, info, rate_hz, first, min(first + step, stop))
                 for first in range(start, stop, step)
@@ -78,16 +78,17 @@ def levels(waveform: np.ndarray, step: int | None = None) -> np.ndarray:
     ``step`` is in samples. Without it the whole waveform is one step.
     """
     steps = np.arange(0, len(waveform), step or max(len(waveform), 1))
-    starts = np.union1d(np.arange(0, len(waveform), 160), steps)  # A zero crossing is not silence.
+    # Silence is judged by the peak of 160 samples, so that a zero crossing does not count.
+    starts = np.union1d(np.arange(0, len(waveform), 160), steps)
     size, lengths = np.abs(waveform), np.diff(starts, append=len(waveform))
     peaks = np.maximum.reduceat(size, starts)
-    counts = np.column_stack([lengths, lengths * (peaks < 1e-4)])
+    counts = np.column_stack([lengths, np.where(peaks < 1e-4, lengths, 0)])
     counts = np.add.reduceat(counts, np.searchsorted(starts, steps))
     clipped = np.diff(np.searchsorted(np.flatnonzero(size >= 0.99), [*steps, len(size)]))
     return np.column_stack([counts, clipped])
 
 
-def channel_index(channel: int | str | None, n_channels: int, path: Path) -> int | None:
+def _channel_index(channel: int | str | None, n_channels: int, path: Path) -> int | None:
     """The position of a manifest's ``channel`` among a file's channels; None for all of them."""
     if channel is None or channel == "":
         return None
@@ -173,7 +174,8 @@ def _open_ffmpeg(path: Path) -> Iterator[tuple[AudioInfo, Read]]:
         ticks = stream.duration
         if container.format.name == "mp3" or not ticks:  # It may be a guess from the bit rate.
             counted = sum(packet.duration or 0 for packet in container.demux(stream))
-            ticks = ticks if ticks and abs(counted - ticks) * stream.time_base < 0.2 else counted
+            if not ticks or abs(counted - ticks) * stream.time_base >= 0.2:
+                ticks = counted
         info = AudioInfo(stream.rate, stream.channels, float(ticks * stream.time_base))
         yield info, partial(_read_ffmpeg, path, container, info)
 

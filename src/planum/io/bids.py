@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,16 +64,18 @@ def read_timing(
 def entities(path: Path) -> dict[str, str]:
     """The ``key-value`` parts of a name. Run 01 is run 1."""
     pairs = dict(part.split("-", 1) for part in stem(path).split("_") if "-" in part)
-    return {
-        key: value.lstrip("0") or "0" if key == "run" else value for key, value in pairs.items()
-    }
+    if "run" in pairs:
+        pairs["run"] = pairs["run"].lstrip("0") or "0"
+    return pairs
 
 
 def inherited(path: Path, ending: str, folder: Path | None = None) -> Iterator[Path]:
     """Files that apply to ``path`` by BIDS's inheritance principle, the most specific first."""
     own = entities(path).items()
+    if not own:
+        return
     folder = folder or path.parent
-    for level in (folder, *folder.parents[:3]) if own else ():
+    for level in (folder, *folder.parents[:3]):
         found = [p for p in level.glob(f"*-*{ending}") if entities(p).items() <= own]
         yield from sorted(found, key=lambda p: (-len(entities(p)), p))
         if (level / "dataset_description.json").exists():
@@ -104,13 +107,15 @@ def list_fmriprep(folder: Path, space: str | None, bids_dir: str | Path | None) 
         named = entities(path)
         resolution = f"_res-{named['res']}" if "res" in named else ""
         spaces.setdefault(named.get("space", "native") + resolution, []).append(path)
-    wanted = [s for s in spaces if s.startswith(space or "MNI") or (len(spaces) == 1 and not space)]
-    wanted = [space] if space in spaces else wanted
+    if space:
+        wanted = [space] if space in spaces else [s for s in spaces if s.startswith(space)]
+    else:
+        wanted = [s for s in spaces if s.startswith("MNI") or len(spaces) == 1]
     if len(wanted) != 1:
         raise PlanumError(f"Set data.space to one of those in {root}: {', '.join(spaces)}.")
     raw = [Path(bids_dir).resolve()] if bids_dir else [root / "sourcedata/raw", *root.parents[:2]]
     rows = []
-    for path in spaces[str(wanted[0])]:
+    for path in spaces[wanted[0]]:
         places = [base / path.parent.relative_to(root) for base in (root, *raw)]
         places = [place for place in places if place.is_dir() or bids_dir]
         events = next((e for p in places for e in inherited(path, "_events.tsv", p)), None)
@@ -133,21 +138,22 @@ def list_fmriprep(folder: Path, space: str | None, bids_dir: str | Path | None) 
 
 
 def _sidecar(image: Path) -> dict[str, Any]:
-    own = [image.with_name(f"{stem(image)}.json")]
-    inside = list(image.glob("*.json")) if image.is_dir() else []
+    """The values of every JSON file that applies to an image. The most specific file wins."""
+    paths = [image.with_name(f"{stem(image)}.json")]
+    if image.is_dir() and len(inside := list(image.glob("*.json"))) == 1:
+        paths += inside
     values: dict[str, Any] = {}
-    for path in [*own, *inside[: len(inside) == 1], *inherited(image, "_bold.json")]:
+    for path in [*paths, *inherited(image, "_bold.json")]:
         try:
-            values = {**json.loads(path.read_bytes()), **values} if path.is_file() else values
+            if path.is_file():
+                values = {**json.loads(path.read_bytes()), **values}
         except (ValueError, TypeError, OSError, RecursionError) as error:
             raise PlanumError(f"The sidecar {path} is not a JSON object: {error}") from error
     return values
 
 
 def _number(value: Any, key: str, image: Image) -> float:
-    try:
+    with suppress(TypeError, ValueError, OverflowError):
         if abs(number := float(value)) < 1e6:
             return number
-    except (TypeError, ValueError, OverflowError):
-        pass
     raise PlanumError(f"The sidecar of {image.path} has {key} {value!r}. Expected seconds.")

@@ -32,20 +32,21 @@ def column_name(header: str) -> str:
 
 
 def caseless(text: str) -> str:
-    """What is left of a name when case and spaces do not count."""
+    """A name without case or spaces, for comparing."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def name_key(name: str) -> str:
-    """A name without what spreadsheets and typists vary: case, spaces, 007 for 7, 1.0 for 1."""
+    """A key for comparing names. It ignores case and spaces, and takes 007 and 7.0 for 7."""
     whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name)
     return whole[1] if whole else caseless(name).rstrip(".")
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
-    """Names for a message."""
+    """The first ``most`` names, joined by commas for a message."""
     shown = [str(name)[:40] for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
 
 
 def is_number(cell: str) -> bool:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError
-from planum.io.cells import column_name, listing
+from planum.io.cells import column_name, listing, numbers, seconds
 from planum.io.files import read_text, reading
 from planum.io.manifest import locate
-from planum.io.tables import numbers, read_table, seconds
+from planum.io.tables import read_table
 
 #: Regressed out where a table has them, unless others are named.
 USUAL_CONFOUNDS = ("trans_?", "rot_?", "csf", "white_matter")
@@ -107,5 +107,5 @@ def _read_named(path: Path, n_scans: int, names: Sequence[str] | None) -> Confou
     return Confounds(
         values([column for found in chosen.values() for column in found]),
         np.nan_to_num(motion[:, 0]) if motion.size else None,
-        int(np.cumprod(unsteady).sum()),
+        int(np.logical_and.accumulate(unsteady).sum()),  # Only those before the first steady scan.
     )

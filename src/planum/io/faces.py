@@ -19,7 +19,7 @@ _RATES_HZ = (1, 300)
 _LEAST_CONFIDENCE = 0.75
 _SCRUBBED = -100  # DAIC-WOZ's mark for frames that were removed for privacy.
 _LARGEST_INTENSITY = 20
-_PASSER_BY = 0.1
+_PASSER_BY = 0.1  # A face in at most this share of the main face's frames is ignored.
 
 
 def read_face(
@@ -64,7 +64,7 @@ def read_face(
 def _units(frame: pd.DataFrame, path: str | Path) -> dict[str, str]:
     """Each intensity column's channel name."""
     found = [match for name in frame if (match := _UNIT.fullmatch(name))]
-    found = [match for match in found if match[2]] or found
+    found = [match for match in found if match[2]] or found  # Prefer AU04_r to AU04.
     if not found:
         raise PlanumError(
             f"{path} has no action-unit intensities, such as a column AU04_r. "
@@ -82,7 +82,7 @@ def _tracked(frame: pd.DataFrame) -> pd.Series:
 def _one_face(
     frame: pd.DataFrame, face_id: int | str | None, path: str | Path
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """The chosen face's rows, or those of the only face that is more than a passer-by."""
+    """The rows of ``face_id``, or else of the main face if the others are seen only briefly."""
     ids = frame["face_id"].fillna(0) if "face_id" in frame else pd.Series(0.0, frame.index)
     seen = _tracked(frame).groupby(ids).sum().sort_values(ascending=False, kind="stable")
     faces = listing(f"{face:.0f} ({count} frames)" for face, count in seen.items())

@@ -111,9 +111,10 @@ def read_manifest(
 
 
 def locate(name: str, folder: Path) -> Path:
-    """The file that a table in ``folder`` means by ``name``, which Windows or a Mac may have typed.
+    """The file that a table in ``folder`` means by ``name``.
 
-    Those systems ignore case and how an accent is encoded, so we do where the exact name is absent.
+    Where no file has the exact name, case and the encoding of accents are ignored, as on Windows
+    and macOS.
     """
     name = name.strip('"').replace("\\", "/")
     exact = Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
@@ -140,8 +141,9 @@ def _plain(name: str) -> str:
 
 def _read_columns(path: Path, renamed: Mapping[str, str], target: str | None) -> pd.DataFrame:
     """The table, with the mapped columns under both our names and the user's."""
-    known = [*FILE_COLUMNS, *TEXT_COLUMNS, *filter(None, [target])]
-    aliases: dict[str, tuple[str, ...]] = dict.fromkeys(known, ())
+    aliases: dict[str, tuple[str, ...]] = dict.fromkeys([*FILE_COLUMNS, *TEXT_COLUMNS], ())
+    if target:
+        aliases[target] = ()
     required = list(renamed.values())
     if "subject" not in renamed:
         aliases["subject"] = tuple(name for name in _SUBJECT_ALIASES if name not in required)
@@ -186,7 +188,7 @@ def _labels(table: pd.DataFrame, path: Path, target: str | None, regression: boo
 
 
 def commonest_spelling(names: pd.Series) -> pd.Series:
-    """Names that differ only as typists and spreadsheets vary them, all spelled one way."""
+    """Give names that share a `name_key` their commonest spelling."""
     spelling: dict[str, str] = {}
     for name, _ in Counter(sorted(names)).most_common():
         spelling.setdefault(name_key(name), re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(name.split())))
@@ -218,7 +220,7 @@ def _locate_files(manifest: Manifest, problems: Problems) -> None:
         located = dict.fromkeys(table.index, "")
         for row, name in table[column].items():
             try:
-                located[row] = name and str(locate(name, manifest.path.parent))
+                located[row] = str(locate(name, manifest.path.parent)) if name else ""
             except PlanumError as error:
                 problems.add(f"{manifest.place(row)}: {column} {error}")
         table[column] = pd.Series(located, dtype=str)
@@ -228,17 +230,18 @@ def _check_repeats(manifest: Manifest, problems: Problems) -> None:
     """One recording in two rows would sit on both sides of a split, or count twice."""
     rows = manifest.table.to_dict("index")
     for column in (name for name in _RECORDINGS if name in manifest.table):
+        selectors = _RECORDINGS[column]
         files = {row: Path(cells[column]) for row, cells in rows.items() if cells[column]}
         for group in _same_content(files):
             for first, second in combinations(group[:100], 2):
                 a, b = rows[first], rows[second]
                 one_person = a["subject"] == b["subject"]
-                parts = (*_RECORDINGS[column], *(("turns", "events") if one_person else ()))
+                parts = (*selectors, "turns", "events") if one_person else selectors
                 copied = a[column] != b[column]
                 if (copied and one_person) or any(_differ(a, b, part) for part in parts):
                     continue
                 found = f"is a copy of {files[first].name}" if copied else "is also"
-                telling = " or ".join(_RECORDINGS[column])
+                telling = " or ".join(selectors)
                 problems.add(
                     f"{manifest.place(second)}: the {column} file {files[second].name} of subject "
                     f"{b['subject']} {found} in row {first}, under subject {a['subject']}. "
@@ -258,10 +261,10 @@ def _differ(a: Mapping[Any, Any], b: Mapping[Any, Any], column: str) -> bool:
 def _same_content(files: Mapping[Any, Path]) -> Iterator[list[Any]]:
     """Groups of rows whose files are equal. A file is read in full only if all else matches."""
     # The headers of an Analyze study are all alike; the voxels are in the other file of the pair.
-    data = {
-        row: pair if file.suffix == ".hdr" and (pair := file.with_suffix(".img")).exists() else file
-        for row, file in files.items()
-    }
+    data = dict(files)
+    for row, file in files.items():
+        if file.suffix == ".hdr" and file.with_suffix(".img").exists():
+            data[row] = file.with_suffix(".img")
     for sized in _alike(data, lambda row: data[row].stat().st_size):
         for sampled in _alike(sized, lambda row: _digest(data[row], whole=False)):
             yield from _alike(sampled, lambda row: _digest(data[row], whole=True))

@@ -15,6 +15,7 @@ _METHODS = frozenset(
     {"str", "startswith", "endswith", "contains", "match", "fullmatch", "lower", "upper", "len"}
     | {"isin", "between", "isna", "notna", "isnull", "notnull", "abs", "mean", "median"}
 )
+_UNKNOWN_METHOD = f"it may only call these methods: {listing(sorted(_METHODS), 20)}."
 
 
 def select(table: pd.DataFrame, query: str, path: Path) -> np.ndarray:
@@ -55,16 +56,16 @@ class _Binder(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         sides = [node.left, *node.comparators]
-        return self._bind_beside(node, sides, [side for side in sides if _literals(side)])
+        return self._bind_beside(node, sides, sides)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if not isinstance(node.func, ast.Attribute):
-            raise PlanumError(f"it may only call these methods: {listing(sorted(_METHODS), 20)}.")
+            raise PlanumError(_UNKNOWN_METHOD)
         return self._bind_beside(node, [node.func.value], node.args)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         if node.attr not in _METHODS:
-            raise PlanumError(f"it may only call these methods: {listing(sorted(_METHODS), 20)}.")
+            raise PlanumError(_UNKNOWN_METHOD)
         if node.attr == "str" and isinstance(node.value, ast.Name):
             self._bind(node.value, numeric=False)
         return self.generic_visit(node)
@@ -75,6 +76,7 @@ class _Binder(ast.NodeTransformer):
         return node
 
     def _bind_beside(self, node: ast.AST, sides: list[ast.expr], given: list[ast.expr]) -> ast.AST:
+        """Read the columns among ``sides`` as the kind of value that ``given`` holds."""
         literals = [literal for side in given for literal in _literals(side)]
         for name in (side for side in sides if isinstance(side, ast.Name) and literals):
             text = self._text(name)
@@ -85,9 +87,8 @@ class _Binder(ast.NodeTransformer):
             words = [literal for literal in literals if isinstance(literal.value, str)]
             self._bind(name, numeric=not words)
             spelling = {name_key(str(word.value)): str(word.value) for word in words}
-            if same := {
-                cell: spelling[key] for cell in cells if (key := name_key(cell)) in spelling
-            }:
+            same = {cell: spelling[key] for cell in cells if (key := name_key(cell)) in spelling}
+            if same:
                 self.columns[name.id] = text.map(same).fillna(self.columns[name.id])
         return self.generic_visit(node)
 

@@ -75,7 +75,7 @@ def subject_spans(turns: Sequence[Turn], speaker: str | None, path: str | Path) 
     others = _union(turn for turn in turns if turn.speaker not in own)
     edges = np.unique(np.concatenate([spoken, others]))
     spans = np.column_stack([edges[:-1], edges[1:]])
-    # Unions hold starts and stops in turn, so an odd number of them lie before a point inside.
+    # Starts and stops alternate, so a time is inside a turn if an odd number precede it.
     in_own, in_other = (np.searchsorted(u, spans[:, 0], "right") % 2 == 1 for u in (spoken, others))
     alone = spans[in_own & ~in_other & (spans[:, 1] - spans[:, 0] > _TOUCHING_S)]
     if len(spoken) and not len(alone):

@@ -13,9 +13,9 @@ from xml.etree import ElementTree
 from praatio.utilities.textgrid_io import parseTextgridStr
 
 from planum.core.errors import PlanumError
-from planum.io.cells import caseless, clock_seconds, listing
+from planum.io.cells import caseless, clock_seconds, listing, seconds
 from planum.io.files import read_bytes, read_text
-from planum.io.tables import read_table, seconds
+from planum.io.tables import read_table
 
 
 class Entry(NamedTuple):
@@ -58,15 +58,13 @@ def _table(path: Path) -> Iterator[Entry]:
         stops_s = seconds(table, "stop", path)
     else:
         stops_s = starts_s + seconds(table, "duration", path)
-    rows = table.to_dict("index").items()
-    for (row, cells), start_s, stop_s in zip(
-        rows, starts_s.tolist(), stops_s.tolist(), strict=True
-    ):
+    for row, cells in table.assign(start=starts_s, stop=stops_s).to_dict("index").items():
         if cells.get("speaker") == "":
             raise PlanumError(f"{path}, row {row}: the speaker is empty. Name one for every turn.")
         if "scrubbed_entry" not in cells.get("text", ""):  # DAIC-WOZ silenced these for privacy.
+            start_s, stop_s = round(cells["start"], 9), round(cells["stop"], 9)
             speaker, recording = cells.get("speaker", ""), cells.get("recording", "")
-            yield Entry(f"row {row}", round(start_s, 9), round(stop_s, 9), speaker, recording)
+            yield Entry(f"row {row}", start_s, stop_s, speaker, recording)
 
 
 _SECONDS = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
@@ -101,29 +99,32 @@ _PREFIX = re.compile(r"^[->\s]{0,4}(?:\[([^\]\n]{1,60})\]|([^:\n?!]{1,60})):(?:\
 def _captions(path: Path) -> Iterator[Entry]:
     """WebVTT and SRT. Teams names a speaker as <v Name>, Zoom as "Name:", WhisperX as "[Name]:"."""
     text = read_text(path)
-    lines, cues = [line.strip() for line in text.split("\n")], []
+    cues = []
+    words: list[str] = []
     in_cue = False
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if "-->" in line or (not in_cue and re.match(r"\d+:\d\d[:.,]\d", line)):
             begin, _, end = line.partition("-->")
-            times_s = clock_seconds(begin.strip()), clock_seconds((end.split() or [""])[0])
-            if None in times_s:
+            start_s, stop_s = clock_seconds(begin.strip()), clock_seconds((end.split() or [""])[0])
+            if start_s is None or stop_s is None:
                 raise PlanumError(
                     f"{path}, line {number}: found {line[:80]!r}, and expected times like "
                     "'00:01:02.500 --> 00:01:04.000'."
                 )
-            cues.append((f"line {number}", times_s, words := list[str]()))
-            in_cue = True
-        elif in_cue and (in_cue := bool(line) or not words) and line:
+            words, in_cue = [], True
+            cues.append((f"line {number}", start_s, stop_s, words))
+        elif in_cue and line:
             words.append(line)
+        elif words:  # A blank line ends a cue, once it has some text.
+            in_cue = False
     voiced = bool(_VOICE.search(text))
-    names = [_speakers_of_cue("\n".join(words), voiced) for _, _, words in cues]
+    names = [_speakers_of_cue("\n".join(words), voiced) for *_, words in cues]
     counts = Counter(name for cue in names for name in cue)
     if not voiced and max(counts.values(), default=0) < 2 and 2 * len(counts) < len(cues):
         names = [[] for _ in cues]  # A stray colon in plain subtitles.
-    for (place, (start_s, stop_s), _), speakers in zip(cues, names, strict=True):
+    for (place, start_s, stop_s, _), speakers in zip(cues, names, strict=True):
         for speaker in speakers or [""]:
-            yield Entry(place, start_s or 0.0, stop_s or 0.0, html.unescape(speaker))
+            yield Entry(place, start_s, stop_s, html.unescape(speaker))
 
 
 def _speakers_of_cue(text: str, voiced: bool) -> list[str]:
@@ -157,9 +158,8 @@ def _whisperx(path: Path) -> Iterator[Entry]:
         mixed = len({word["speaker"] for word in words}) > 1
         runs: list[Entry] = []
         for part in words if mixed else [segment]:
-            start_s, stop_s = (
-                math.nan if part.get(key) is None else float(part[key]) for key in ("start", "end")
-            )
+            start_s = math.nan if part.get("start") is None else float(part["start"])
+            stop_s = math.nan if part.get("end") is None else float(part["end"])
             speaker = "" if part.get("speaker") is None else str(part["speaker"])
             if runs and runs[-1].speaker == speaker:
                 start_s = runs.pop().start_s
@@ -176,7 +176,7 @@ def _textgrid(path: Path) -> Iterator[Entry]:
     text = read_text(path).strip() + "\n"
     grid = parseTextgridStr(text, includeEmptyIntervals=True)
     tiers = [tier for tier in grid["tiers"] if tier["class"] == "IntervalTier"]
-    # praatio stops without a word where a file is cut short.
+    # praatio raises no error where a file is cut short.
     promised = re.findall(r"<exists>\D*(\d+)", text)[:1] + _INTERVAL_COUNT.findall(text)
     if list(map(int, promised)) != [len(grid["tiers"]), *(len(tier["entries"]) for tier in tiers)]:
         raise PlanumError(f"{path} does not hold the tiers and intervals that it announces.")
@@ -207,13 +207,13 @@ def _elan(path: Path) -> Iterator[Entry]:
         for slot in root.iter("TIME_SLOT")
     }
     for tier in root.iter("TIER"):
+        if tier.get("PARENT_REF"):
+            continue
         name = tier.get("TIER_ID", "")
         for number, note in enumerate(tier.iter("ALIGNABLE_ANNOTATION"), start=1):
-            if not tier.get("PARENT_REF"):
-                start_s, stop_s = (
-                    slots_s.get(note.get(f"TIME_SLOT_REF{n}"), math.nan) for n in "12"
-                )
-                yield Entry(f"tier {name}, annotation {number}", start_s, stop_s, name)
+            start_s = slots_s.get(note.get("TIME_SLOT_REF1"), math.nan)
+            stop_s = slots_s.get(note.get("TIME_SLOT_REF2"), math.nan)
+            yield Entry(f"tier {name}, annotation {number}", start_s, stop_s, name)
 
 
 FORMATS: dict[str, tuple[str, Callable[[Path], Iterator[Entry]]]] = {

@@ -18,14 +18,15 @@ _NAMES = (
     r"([fm][a-z]{3}\d)_(\d+)",
     r"(jw\d+)_(tp\d+).*",
 )
-_KINDS_OF_FOLDER = ("pos", "ema", "mat", "txy", "data")
+_KINDS_OF_FOLDER = ("pos", "ema", "mat", "txy", "wav", "data")
 
 
 def list_corpus(folder: Path) -> pd.DataFrame:
-    """``id``, ``subject``, ``text``, ``audio``, ``ema`` and ``palate`` for each utterance in a folder.
+    """A manifest of the utterances in a folder.
 
-    The sound is the nearest file of the same name, or "". The speaker comes from the file's name,
-    and else from its folder.
+    Its columns are ``id``, ``subject``, ``text``, ``audio``, ``ema`` and ``palate``. The sound is
+    the nearest file of the same name, or "". The speaker comes from the file's name, and else
+    from its folder.
     """
     files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
     sounds, palates = defaultdict(list), defaultdict(list)
@@ -59,7 +60,8 @@ def list_corpus(folder: Path) -> pd.DataFrame:
             "give a manifest with subject, audio and ema columns."
         )
     table = pd.DataFrame(rows)
-    if (twice := table[table["id"].duplicated(keep=False)].sort_values("id")["ema"]).size:
+    twice = table[table["id"].duplicated(keep=False)].sort_values("id")["ema"]
+    if not twice.empty:
         raise PlanumError(
             f"{twice.iloc[0]} and {twice.iloc[1]} seem to be one recording. Point data.manifest "
             "at a folder that holds it once, or list the files in a manifest."
@@ -69,7 +71,7 @@ def list_corpus(folder: Path) -> pd.DataFrame:
 
 def _speaker_of(path: Path, named: str) -> str:
     folders = (parent.name.lower() for parent in path.parents)
-    return named.lower() or next(name for name in folders if name not in (*_KINDS_OF_FOLDER, "wav"))
+    return named.lower() or next(name for name in folders if name not in _KINDS_OF_FOLDER)
 
 
 def _nearest(candidates: list[Path], path: Path) -> str:

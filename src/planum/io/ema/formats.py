@@ -112,7 +112,7 @@ def _est_track(content: bytearray) -> tuple[list[str], np.ndarray]:
     header = dict(re.findall(r"^(\w+)[ \t]+(\S+)", content[: end.start()].decode("latin1"), re.M))
     n_frames, n_channels = int(header["NumFrames"]), int(header["NumChannels"])
     has_flags, body = header.get("BreaksPresent") == "true", content[end.end() :]
-    width = 1 + has_flags + n_channels
+    width = n_channels + (2 if has_flags else 1)
     if header["DataType"] == "ascii":
         values = text_rows(body, width).ravel()
     else:

@@ -1,4 +1,4 @@
-"""One utterance's sensors under our names, checked against what a mouth can look like."""
+"""One utterance's sensors under our names, checked for plausible anatomy."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ class SensorTracks:
 def read_sensors(
     path: str | Path, sensors: Mapping[str, str | int | None] | None = None
 ) -> SensorTracks:
-    """Read any articulography file. ``sensors`` gives ours their names or channels in it."""
+    """Read any articulography file. ``sensors`` maps our names to its names or channels."""
     path = Path(path)
     chosen = {ours.upper(): theirs for ours, theirs in (sensors or {}).items() if theirs}
     if unknown := sorted(set(chosen) - set(SENSORS)):
@@ -84,7 +84,8 @@ def read_all_sensors(path: Path) -> formats.Parsed:
     parse, kind = PARSERS.get(suffix(path), (formats.parse_table, "a table of sensors"))
     with reading(path, kind), np.errstate(all="ignore"):
         with path.open("rb") as file:
-            parse = formats.parse_est if file.read(8) == b"EST_File" else parse
+            if file.read(8) == b"EST_File":
+                parse = formats.parse_est
         times_s, sensors = parse(path)
         if not (increasing := np.diff(times_s) > 0).all():
             raise ValueError(f"a time near frame {increasing.argmin() + 1} is absent or too early")
