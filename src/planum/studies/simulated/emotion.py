@@ -37,7 +37,7 @@ class Simulation(Storable):
     listeners, utterances
         In each cohort.
     runs
-        Among which a listener's utterances are shuffled.
+        For each listener, whose utterances are shuffled among them.
     """
 
     listeners: int = 3
@@ -56,10 +56,10 @@ class Simulation(Storable):
             )
 
 
-def simulated_utterances(workspace: Workspace, n_utterances: int = 96, seed: int = 0) -> Path:
+def simulated_utterances(workspace: Workspace) -> Path:
     """The manifest of four speakers' utterances, with ``id``, ``subject``, ``label``, ``audio``."""
-    write = partial(_write_speech, n_utterances=n_utterances, seed=seed)
-    return written_once(workspace.cache, ("utterances", n_utterances, seed), write) / "manifest.csv"
+    write = partial(_write_speech, n_utterances=96, seed=0)
+    return written_once(workspace.cache, "utterances", write) / "manifest.csv"
 
 
 def simulated_listeners(workspace: Workspace, size: Simulation) -> tuple[Path, Path]:

@@ -39,10 +39,13 @@ def simulated_interviews(workspace: Workspace) -> Path:
 def movements(
     rng: np.random.Generator, mixing: np.ndarray, n_frames: int, rate_hz: float, scale_s: float
 ) -> np.ndarray:
-    """Standard normal ``(channel, frame)``: a smooth drive each, plus shared ones by ``mixing``."""
+    """Smooth standard normal tracks, ``(channel, frame)``.
+
+    Each is a source of its own plus shared sources, weighted by ``mixing``: ``(channel, source)``.
+    """
     weights = np.c_[np.eye(len(mixing)), mixing]
-    drives = voice.wander(rng, weights.shape[1], n_frames, scale_s * rate_hz)
-    return weights / np.linalg.norm(weights, axis=1, keepdims=True) @ drives
+    sources = voice.wander(rng, weights.shape[1], n_frames, scale_s * rate_hz)
+    return weights / np.linalg.norm(weights, axis=1, keepdims=True) @ sources
 
 
 def track_face(
@@ -55,26 +58,26 @@ def track_face(
 ) -> np.ndarray:
     """What OpenFace would report: noise, clipping, zeros where lost, and a three-frame average."""
     seen = (intensities + noise * rng.standard_normal(intensities.shape)).clip(0, 5)
-    seen = seen if lost is None else seen * ~lost
+    if lost is not None:
+        seen[:, lost] = 0
     return uniform_filter1d(seen, 3, axis=1).clip(0) if averaged else seen
 
 
 def write_table(path: Path, columns: Mapping[str, np.ndarray], formats: Sequence[str]) -> None:
-    line = ", ".join(formats) + "\n"
+    """Write columns of numbers, each in its %-format, with OpenFace's separator."""
     values = np.column_stack(list(columns.values()))
-    write_text(
-        path, ", ".join(columns) + "\n" + line * len(values) % tuple(values.ravel().tolist())
-    )
+    with atomic(path) as draft:
+        np.savetxt(draft, values, formats, ", ", header=", ".join(columns), comments="")
 
 
 def write_openface(
     path: Path, intensities: np.ndarray, rate_hz: float, lost: np.ndarray | None = None
 ) -> None:
     frames = np.arange(intensities.shape[1])
-    success = frames >= 0 if lost is None else ~lost
+    success = np.ones(len(frames), bool) if lost is None else ~lost
     columns: dict[str, np.ndarray]
-    columns = {"frame": frames + 1, "face_id": 0 * frames, "timestamp": frames / rate_hz}
-    columns |= {"confidence": 0.98 * success, "success": success}
+    columns = {"frame": frames + 1, "face_id": np.zeros_like(frames), "timestamp": frames / rate_hz}
+    columns |= {"confidence": np.where(success, 0.98, 0), "success": success}
     columns |= {f"{unit}_r": values for unit, values in zip(UNITS, intensities, strict=True)}
     write_table(path, columns, ["%d", "%d", "%.3f", "%.2f", "%d", *["%.2f"] * len(UNITS)])
 
@@ -121,8 +124,7 @@ def _interview(folder: Path, person: int) -> dict[str, object]:
             tract_length=0.88 if high else 1,
         )
         waveform[round(start_s * _AUDIO_HZ) :][: len(speech)] += speech
-    with atomic(folder / f"{name}.wav") as draft:
-        soundfile.write(draft, waveform.clip(-1, 1), _AUDIO_HZ, "PCM_16")
+    soundfile.write(folder / f"{name}.wav", waveform.clip(-1, 1), _AUDIO_HZ, "PCM_16")
 
     n_frames = round(duration_s * _VIDEO_HZ)
     mixing, scale_s = 0.6 * synergies[1] * np.exp(-0.3 * in_face), 0.13 * np.exp(-0.15 * in_face)
