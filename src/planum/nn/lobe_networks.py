@@ -5,6 +5,7 @@ Each maps ``(scan, voxel)`` to 500 features, where a scan's voxels are ``volume[
 
 import math
 from contextlib import nullcontext
+from itertools import product
 
 import torch
 from torch import Tensor, nn
@@ -15,27 +16,12 @@ from planum.nn.precision import has_bfloat16
 N_FEATURES = 500
 
 
-class Box(nn.Module):
-    """Puts ``(scan, voxel)`` back in place, as ``(scan, 1, x, y, z)`` with zeros around."""
-
-    places: Tensor
-
-    def __init__(self, mask: Tensor) -> None:
-        super().__init__()
-        self.shape = tuple(mask.shape)
-        self.register_buffer("places", mask.flatten().nonzero()[:, 0], persistent=False)
-
-    def forward(self, voxels: Tensor) -> Tensor:
-        flat = voxels.new_zeros(len(voxels), math.prod(self.shape))
-        return flat.index_copy_(1, self.places, voxels).view(-1, 1, *self.shape)
-
-
 class CompactNetwork(nn.Module):
     """A network for a few hundred scans, which Table 2's twelve million weights would memorise.
 
     Two convolutions find local patterns. Brains are aligned, so place matters: each voxel, and
     each pattern at each place, has weights of its own into a narrow layer. Those start at zero,
-    so that they hold nothing but what the labels taught.
+    so that no random initial weights remain after training.
 
     Parameters
     ----------
@@ -43,13 +29,14 @@ class CompactNetwork(nn.Module):
         Voxels are averaged in blocks of this size before the convolutions.
     """
 
+    places: Tensor
     sites: Tensor
 
-    def __init__(
-        self, mask: Tensor, pool: tuple[int, ...], channels: int = 8, width: int = 16
-    ) -> None:
+    def __init__(self, mask: Tensor, pool: tuple[int, ...]) -> None:
         super().__init__()
-        self.box = Box(mask)
+        channels, width = 8, 16
+        self.shape = tuple(mask.shape)
+        self.register_buffer("places", mask.flatten().nonzero()[:, 0], persistent=False)
         pool = tuple(map(min, pool, mask.shape))
         self.convolutions = nn.Sequential(
             nn.AvgPool3d(pool, ceil_mode=True),  # type: ignore[arg-type]
@@ -62,14 +49,16 @@ class CompactNetwork(nn.Module):
         sites = F.max_pool3d(mask[None].float(), reach, ceil_mode=True).flatten().nonzero()[:, 0]
         self.register_buffer("sites", sites, persistent=False)
         self.norm = nn.BatchNorm1d(len(sites) * channels, eps=1e-3, affine=False)
-        self.voxel_weights = nn.Parameter(torch.zeros(len(self.box.places), width))
+        self.voxel_weights = nn.Parameter(torch.zeros(len(self.places), width))
         self.pattern_weights = nn.Parameter(torch.zeros(len(sites) * channels, width))
         self.dense = nn.Linear(width, N_FEATURES)
         nn.init.kaiming_normal_(self.dense.weight)
 
     def forward(self, voxels: Tensor) -> Tensor:
-        voxels = 2 * torch.tanh(voxels / 2)  # An outlying voxel then has a bounded say.
-        patterns = self.convolutions(self.box(voxels)).flatten(2).transpose(1, 2)
+        voxels = 2 * torch.tanh(voxels / 2)  # Bounds the influence of an outlying voxel.
+        volumes = voxels.new_zeros(len(voxels), math.prod(self.shape))
+        volumes = volumes.index_copy_(1, self.places, voxels).view(-1, 1, *self.shape)
+        patterns = self.convolutions(volumes).flatten(2).transpose(1, 2)
         patterns = patterns.index_select(1, self.sites).flatten(1)
         self.norm.training = self.training and len(voxels) > 1
         direct = voxels @ self.voxel_weights / math.sqrt(voxels.shape[1])
@@ -143,9 +132,7 @@ class PooledConvolution(nn.Module):
         a, b, c = self.window
         shifted = [
             F.pad(weight, (k, c - 1 - k, j, b - 1 - j, i, a - 1 - i)).flatten(1)
-            for i in range(a)
-            for j in range(b)
-            for k in range(c)
+            for i, j, k in product(range(a), range(b), range(c))
         ]
         n_scans, channels = len(voxels), len(weight)
         patches = F.pad(voxels, (1, 0)).index_select(1, self.patches)
