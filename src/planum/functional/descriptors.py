@@ -1,72 +1,46 @@
 """The 45 low-level descriptors of Wu et al. (2017), section 2.2.1.
 
-MFCCs, pitch and intensity follow Praat's definitions and standard settings. Praat gives each on
-a grid of its own; here all are taken at the times of its pitch frames, so none is interpolated.
+MFCCs, pitch and intensity come from Praat, through parselmouth, with its standard settings.
+Praat is not thread-safe, but parselmouth holds the GIL throughout each call: threads may call
+`descriptors` at once, and gain no speed by it.
 """
 
+import math
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
-from planum.functional import pitch
-from planum.functional.pitch import RATE_HZ
-
+RATE_HZ = 16_000
 FRAME_RATE_HZ = 60
 _STATIC = (*(f"mfcc{order}" for order in range(1, 14)), "pitch_hz", "intensity_db")
 NAMES = tuple(name + order for order in ("", "_delta", "_delta2") for name in _STATIC)
 
-_BLOCK_FRAMES = 256
-_MFCC_WINDOW, _MFCC_FFT = 480, 512
-_GAUSSIAN = np.exp(-12 * np.linspace(-1, 1, _MFCC_WINDOW + 2)[1:-1] ** 2) - np.exp(-12)
-_EDGES_HZ = 700 * (10 ** (np.arange(0, 2900, 100) / 2595) - 1)  # 27 filters, 100 mel apart
-_MEL = np.column_stack(
-    [
-        np.interp(fft.rfftfreq(_MFCC_FFT, 1 / RATE_HZ), edges, [0, 1, 0])
-        for edges in sliding_window_view(_EDGES_HZ, 3)
-    ]
-).astype(np.float32)
-_COSINES = np.cos(np.pi * np.outer(np.arange(27) + 0.5, np.arange(1, 14)) / 27)
-_KAISER = np.kaiser(1025, 2 * np.pi**2 + 0.5).astype(np.float32)
-_MARGIN = len(_KAISER)
+# The lengths of Praat's standard windows, in samples: 30, 40 and 64 ms.
+_MFCC_WINDOW, _PITCH_WINDOW, _INTENSITY_WINDOW = 480, 640, 1024
+# Slightly short, so that rounding drops no frame where the last window fits exactly.
+_STEP_S = (1 - 1e-12) / FRAME_RATE_HZ
 
 
 def descriptors(waveform: np.ndarray) -> np.ndarray:
-    """16 kHz speech ``(time,)`` to ``(frame, 45)`` at 60 Hz, in the order of `NAMES`.
+    """16 kHz speech ``(time,)`` to float32 ``(frame, 45)`` at 60 Hz, in the order of `NAMES`.
 
     Pitch is 0 where there is no voice, and intensity is at least 0 dB. Deltas are central
-    differences. Even the shortest sound gives two frames.
+    differences. A sound too short for two frames is padded with silence at both ends.
     """
-    hop = RATE_HZ / FRAME_RATE_HZ
-    n_frames = max(2, (len(waveform) - 640) * FRAME_RATE_HZ // RATE_HZ + 1)
-    centres = _MARGIN + len(waveform) / 2 + (np.arange(n_frames) - (n_frames - 1) / 2) * hop
-    padded = np.zeros(len(waveform) + 2 * _MARGIN, np.float32)
-    padded[_MARGIN:-_MARGIN] = waveform
-    mean = padded.sum() / max(1, len(waveform))
-    peak = float(max(padded.max() - mean, mean - padded.min()))
-    spans = sliding_window_view(padded, len(_KAISER))
+    import parselmouth
 
-    values, candidates = np.empty((n_frames, 3, len(_STATIC)), np.float32), []
-    static = values[:, 0]
-    for start in range(0, n_frames, _BLOCK_FRAMES):
-        block = slice(start, start + _BLOCK_FRAMES)
-        # Each kind of window lies on the samples that Praat would give it.
-        at, between = centres[block].astype(int), (centres[block] + 0.5).astype(int)
-        static[block, :13] = _mfccs(spans[at - _MFCC_WINDOW // 2, :_MFCC_WINDOW])
-        static[block, 14] = _intensity_db(spans[at - len(_KAISER) // 2])
-        frames = spans[between - pitch.WINDOW // 2, : pitch.WINDOW]
-        candidates.append(pitch.pitch_candidates(frames, peak))
-    static[:, 13] = pitch.pitch_path(np.concatenate(candidates), 1 / FRAME_RATE_HZ)
-    for order in (1, 2):
-        values[:, order] = np.gradient(values[:, order - 1], axis=0)
-    return values.reshape(n_frames, -1)
+    n_missing = _PITCH_WINDOW + RATE_HZ / FRAME_RATE_HZ - len(waveform)
+    if n_missing > 0:
+        waveform = np.pad(waveform, math.ceil(n_missing / 2))
 
+    # Praat centres as many windows as fit in a sound. Trimming or padding it by the difference
+    # between the windows puts all three measures on the pitch's frames, with no interpolation.
+    n_trimmed = (_PITCH_WINDOW - _MFCC_WINDOW) // 2
+    trimmed = waveform[n_trimmed:-n_trimmed]
+    padded = np.pad(waveform, (_INTENSITY_WINDOW - _PITCH_WINDOW) // 2)
+    mfccs = parselmouth.Sound(trimmed, RATE_HZ).to_mfcc(13, time_step=_STEP_S).to_array()[1:]
+    pitch_hz = parselmouth.Sound(waveform, RATE_HZ).to_pitch(_STEP_S).selected_array["frequency"]
+    intensity_db = parselmouth.Sound(padded, RATE_HZ).to_intensity(time_step=_STEP_S).values
 
-def _mfccs(frames: np.ndarray) -> np.ndarray:
-    power = np.abs(fft.rfft(frames * _GAUSSIAN.astype(np.float32), _MFCC_FFT)) ** 2
-    return 10 * np.log10(np.maximum(power @ _MEL, 1e-30)) @ _COSINES
-
-
-def _intensity_db(frames: np.ndarray) -> np.ndarray:
-    frames -= frames.mean(1, keepdims=True)
-    pascal2 = np.square(frames, out=frames) @ _KAISER / _KAISER.sum()
-    return 10 * np.log10(np.maximum(pascal2 / 2e-5**2, 1))
+    static = np.vstack([mfccs, pitch_hz, intensity_db.clip(min=0)]).T
+    delta = np.gradient(static, axis=0)
+    return np.hstack([static, delta, np.gradient(delta, axis=0)]).astype(np.float32, order="C")

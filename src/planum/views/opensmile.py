@@ -10,7 +10,7 @@ from planum.core.errors import PlanumError, require
 from planum.core.inputs import Inputs, Layout
 from planum.core.study import Study
 from planum.encoders.base import Flatten
-from planum.functional.pitch import RATE_HZ
+from planum.functional.descriptors import RATE_HZ
 from planum.io.workspace import Workspace
 from planum.views.base import Branch
 from planum.views.utterance import UtteranceView, measure_audio

@@ -11,7 +11,7 @@ import numpy as np
 
 from planum.core.inputs import Layout, Stored
 from planum.core.study import Study
-from planum.functional.pitch import RATE_HZ
+from planum.functional.descriptors import RATE_HZ
 from planum.io.audio import read_audio
 from planum.io.cache import Cache
 from planum.io.workspace import Workspace
