@@ -10,4 +10,4 @@ def has_bfloat16(device: str) -> bool:
     """Whether bfloat16 is native. Emulated, it is several times slower than float32."""
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
