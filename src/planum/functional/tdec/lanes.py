@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
@@ -68,8 +67,8 @@ def total(typing: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         double = ir.DoubleType()
-        kind, name = ir.FunctionType(double, [double, _VECTOR]), f"v{WIDTH}f64"
-        add = get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.{name}")
+        kind = ir.FunctionType(double, [double, _VECTOR])
+        add = builder.module.declare_intrinsic(f"llvm.vector.reduce.fadd.v{WIDTH}f64", fnty=kind)
         return builder.call(add, [double(-0.0), *arguments], fastmath=["reassoc"])
 
     return types.float64(_LANES), emit
