@@ -71,9 +71,9 @@ def smaller_gram(copies: np.ndarray, rows: int, frames: int) -> np.ndarray:
 def toeplitz_correlation(
     track: np.ndarray, time: int, delay: int, n_delays: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The matrix without forming the copies, with zero rows for constant copies; their scales and means.
+    """The matrix, with zero rows for constant copies, and the copies' scales and means.
 
-    The frames that all copies share give one block row. Each copy then adds its own share of the
+    No copy is formed. The frames that all share give one block row, and each adds its share of the
     two edges. Nothing is subtracted, so a spike that a copy lacks leaves no rounding error in it.
     """
     n_windows, n_channels, _ = track.shape
