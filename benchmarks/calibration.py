@@ -12,7 +12,7 @@ import pandas as pd
 from benchmarks.toy_studies import Columns, experiment, people, runs
 from planum.core.workers import Workers
 from planum.evaluation.loop import FoldLoop, jobs_of
-from planum.evaluation.metrics import metrics_of
+from planum.stats.metrics import metrics_of
 from planum.evaluation.pooling import Pooled
 from planum.evaluation.protocols import Protocol
 from planum.heads.kernel import Ridge

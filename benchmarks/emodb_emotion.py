@@ -9,7 +9,7 @@ from benchmarks.data import DATA
 from benchmarks.timing import print_table
 from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
-from planum.evaluation.statistics import Statistics
+from planum.stats.statistics import Statistics
 from planum.heads.kernel import svm_grid
 from planum.studies.utterances import Utterances
 from planum.views.fisher import FisherView

@@ -17,7 +17,7 @@ from benchmarks.data import DATA
 from benchmarks.praat import praat_descriptors
 from benchmarks.timing import best_seconds, print_table, race
 from planum.encoders.base import TrainingSet
-from planum.encoders.trainers import Trainers
+from planum.training.trainers import Trainers
 from planum.functional.fisher import Mixture, fisher_vectors, fit_mixture
 from planum.io.cache import Cache
 from planum.io.workspace import Workspace
@@ -63,7 +63,7 @@ def main() -> None:
             branch = FisherView(improved=False).branches("fisher", study, cold)["fisher"]
             encoder = branch.encoders[0](branch.inputs.layout, len(study.classes))
             weights, groups = np.ones(len(study)), study.column("subject")
-            training = TrainingSet(branch.inputs, study.targets, weights, groups, study.classes)
+            training = TrainingSet(branch.inputs, study.labels, weights, groups, study.classes)
             encoder.fit(training, Trainers())
             return encoder.embed(training.arrays())
 
@@ -93,7 +93,7 @@ def main() -> None:
                     "largest gap": f"{gaps.max():.1e}",
                 }
             )
-    print(f"{len(study)} utterances, {study.nuisances['duration_s'].sum() / 60:.0f} minutes")
+    print(f"{len(study)} utterances, {study.confounds['duration_s'].sum() / 60:.0f} minutes")
     print_table(rows)
 
 

@@ -13,7 +13,7 @@ import torch
 
 from benchmarks.data import DATA
 from benchmarks.timing import best_seconds, print_table
-from planum.encoders.inverter import SpeechInverter
+from planum.inversion.inverter import SpeechInverter
 from planum.functional.smoothing import smooth
 from planum.io.audio import read_audio
 

@@ -18,9 +18,9 @@ import pandas as pd
 
 import planum
 from planum.core.workers import Workers
-from planum.encoders.inverter import TRACT_VARIABLES
+from planum.inversion.inverter import TRACT_VARIABLES
 from planum.encoders.spectrum import Bands, LogSpectrum
-from planum.evaluation.statistics import Statistics
+from planum.stats.statistics import Statistics
 from planum.studies.interviews import Interviews
 from planum.studies.simulated import interviews as simulated
 from planum.views.features import TrackFeatures
@@ -117,7 +117,7 @@ def _write_tract(path, group, duration_s, mixing, rng):
     values = simulated.movements(rng, mixing, n_frames, 100, 0.04 / group.speed)
     values += 0.02 * rng.standard_normal(values.shape)
     columns = {"time": np.arange(n_frames) / 100, **dict(zip(TRACT_VARIABLES, values, strict=True))}
-    simulated.write_table(path, columns, ["%.2f", *["%.4f"] * 6])
+    simulated.write_columns(path, columns, ["%.2f", *["%.4f"] * 6])
 
 
 def _write_face(path, group, duration_s, mixing, rng):

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 from benchmarks.toy_studies import Columns, experiment, people
 from planum.core.workers import Workers
-from planum.evaluation.statistics import Statistics
+from planum.stats.statistics import Statistics
 
 
 def main():

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from planum.encoders.inverter import SpeechInverter
+from planum.inversion.inverter import SpeechInverter
 
 
 def bands(windows, delay, top, tail):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from planum.encoders.inverter import TRACT_VARIABLES
+from planum.inversion.inverter import TRACT_VARIABLES
 from planum.studies.simulated import interviews as simulated
 
 RATES_HZ = {"tract": 100, "face": 28}
@@ -67,7 +67,7 @@ def write_study(folder, seed, n_subjects, seconds=61, **generators):
                     "time": np.arange(n_frames) / 100,
                     **dict(zip(TRACT_VARIABLES, x, strict=True)),
                 }
-                simulated.write_table(path, table, ["%.4f"] * len(table))
+                simulated.write_columns(path, table, ["%.4f"] * len(table))
             rows[-1][column] = path.name
     pd.DataFrame(rows).to_csv(folder / "manifest.csv", index=False)
     return folder / "manifest.csv"

@@ -19,7 +19,7 @@ from planum.core.result import Result
 from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
 from planum.evaluation.protocols import LeaveOneSampleOut, Protocol
-from planum.evaluation.statistics import Statistics
+from planum.stats.statistics import Statistics
 from planum.heads.kernel import SVM
 from planum.studies.listeners import Listeners
 from planum.views.brain import BrainView

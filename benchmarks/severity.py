@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import planum
-from planum.evaluation.statistics import Statistics
+from planum.stats.statistics import Statistics
 from planum.heads.kernel import Ridge
 from planum.io.workspace import Workspace
 from planum.studies.interviews import Interviews

@@ -18,7 +18,7 @@ from planum.core.result import Result
 from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
 from planum.evaluation.protocols import Protocol
-from planum.evaluation.statistics import Statistics
+from planum.stats.statistics import Statistics
 from planum.heads.kernel import svm_grid
 from planum.io.workspace import Workspace
 from planum.studies.listeners import Listeners, Simulation

@@ -18,6 +18,18 @@ defaults:
 name: ${hydra:runtime.choices.experiment}
 seed: 0
 views: {}
+optional_views: [] # Left out, with a note, where they cannot run. view=[...] empties this list.
+
+datamodule: # One for each fit. A network's recipe gives its batch size and validation share.
+  _target_: planum.StudyDataModule
+  _partial_: true
+  num_workers: 0
+  pin_memory: false
+
+stacking: # One for each fold.
+  _target_: planum.StackingCallback
+  _partial_: true
+  batch_size: 32 # Rows that are embedded at once.
 
 systems:
   _target_: planum.core.systems.Systems
@@ -25,7 +37,7 @@ systems:
   main: [] # By default the first fusion, or else the first view.
 
 statistics:
-  _target_: planum.evaluation.statistics.Statistics
+  _target_: planum.stats.statistics.Statistics
   permutations: null # 1,000, or fewer where refitting is costly; 0 gives no p-value.
   bootstraps: null # 200, likewise; 0 gives no interval.
   refit: null

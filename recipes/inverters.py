@@ -15,15 +15,15 @@ import torch
 
 from planum.core.resources import shipped
 from planum.core.workers import Workers
-from planum.encoders.encoder_front_end import EncoderLayers
-from planum.encoders.inverter import SpeechInverter
+from planum.inversion.encoder_front_end import EncoderLayers
+from planum.inversion.inverter import SpeechInverter
 from planum.functional.geometry import TRACT_VARIABLES, tract_variables
 from planum.functional.glottis import GLOTTAL_VARIABLES, glottal_variables
 from planum.io.audio import read_audio
 from planum.io.workspace import Workspace
-from planum.nn.tract_networks import TractNetwork
-from planum.training.inversion.examples import Augmentation
-from planum.training.inversion.ridge import ridge_inverter
+from planum.inversion.networks import TractNetwork
+from planum.inversion.examples import Augmentation
+from planum.inversion.ridge import ridge_inverter
 
 DATA = Path(os.environ.get("PLANUM_DATA", "../shared/data"))
 PUBLISHED = DATA / "sivaraman2016" / "xrmb_si_dnn_512_512_512_withDrop_bestmodel_weights.pkl"

@@ -1,4 +1,4 @@
-_target_: planum.studies.articulation.ParallelSpeech
+_target_: planum.inversion.corpus.ParallelSpeech
 manifest: null # subject, audio and ema, or a corpus's folder; null simulates a corpus
 more: [] # further manifests or folders to pool
 query: null

@@ -19,6 +19,8 @@ skip_scans: 0        # still in the files, and to be ignored
 high_pass_s: 128.0   # null removes only the linear trend
 confounds: null      # columns to regress out; null takes head motion, CSF and white matter
 
+window_s: null       # for views of tracks in the stimuli, such as tv; null fits it to them
+
 space: null          # which of an fMRIPrep folder's spaces; null takes the MNI one
 bids_dir: null       # the raw data set, with the events
 

@@ -5,3 +5,4 @@ regression: false
 query: null
 columns: {}
 min_duration_s: 0.2  # a file with less sound than this is left out
+window_s: null       # for views of tracks, such as tv; null fits it to the utterances

@@ -6,6 +6,8 @@ defaults:
   - override /head: tuned_linear
   - override /protocol: kfold
 
+optional_views: [fisher]
+
 protocol:
   n_folds: 4
   n_inner: 3

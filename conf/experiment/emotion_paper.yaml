@@ -7,6 +7,8 @@ defaults:
   - override /fusion: paper
   - override /protocol: leave_one_sample_out
 
+optional_views: [fisher]
+
 data:
   regions: [temporal, frontal, occipital, parietal, all]
   hrf_delay_s: 0.0

@@ -11,7 +11,7 @@ text_folds: null # also hold out texts, in this many groups
 first_fold_only: false # true: fit once, and keep that model
 
 network:
-  _target_: planum.nn.tract_networks.TractNetwork
+  _target_: planum.inversion.networks.TractNetwork
   _partial_: true
   width: 128
   dilations: [1, 2, 4, 1, 2, 4, 1]
@@ -21,7 +21,7 @@ network:
   ridge_share: 0.0
 
 augmentation:
-  _target_: planum.training.inversion.examples.Augmentation
+  _target_: planum.inversion.examples.Augmentation
   copies: 4
   stretch: 0.15
   room: 0.3
@@ -29,7 +29,7 @@ augmentation:
   narrow_band: 0.1
 
 schedule:
-  _target_: planum.training.inversion.fitting.Schedule
+  _target_: planum.inversion.fitting.Schedule
   epochs: 20
   batch_size: 16
   stretch_s: 2.0

@@ -7,5 +7,7 @@ defaults:
   - override /view: [tv, fau]
   - override /features: lag_cnn
 
+optional_views: [tv, fau]
+
 protocol:
   n_inner: 3

@@ -6,5 +6,7 @@ defaults:
   - override /view: [tv, fau]
   - override /features: attention
 
+optional_views: [tv, fau]
+
 protocol:
   n_inner: 3

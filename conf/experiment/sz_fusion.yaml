@@ -3,3 +3,5 @@
 defaults:
   - override /data: interviews
   - override /view: [tv, fau]
+
+optional_views: [tv, fau]

@@ -6,6 +6,8 @@ defaults:
   - override /protocol: leave_one_out
   - override /fusion: paper
 
+optional_views: [tv, fau]
+
 data:
   whole_turns: true
   equalise: false

@@ -5,6 +5,8 @@ defaults:
   - override /view: [tv, fau]
   - override /head: ridge
 
+optional_views: [tv, fau]
+
 data:
   target: bprs_total
   regression: true

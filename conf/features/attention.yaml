@@ -10,7 +10,7 @@ encoders:
     inverter_learning_rate: 1.0e-4
     output: scores # or embedding
     recipe:
-      _target_: planum.encoders.network.Recipe
+      _target_: planum.training.network.Recipe
       epochs: 10
       batch_size: 16
       learning_rate: 0.05

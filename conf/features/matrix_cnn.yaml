@@ -10,7 +10,7 @@ encoders:
     dropout: 0.1
     output: scores # or embedding
     recipe:
-      _target_: planum.encoders.network.Recipe
+      _target_: planum.training.network.Recipe
       epochs: 20
       batch_size: 32
       learning_rate: 0.01

@@ -9,7 +9,7 @@ encoders:
     dropout: 0.3
     output: scores # or embedding
     recipe:
-      _target_: planum.encoders.network.Recipe
+      _target_: planum.training.network.Recipe
       epochs: 30
       batch_size: 32
       learning_rate: 0.003

@@ -1,4 +1,4 @@
 # Needs no download, and is the fastest.
-_target_: planum.nn.front_ends.LogMel
+_target_: planum.inversion.front_ends.LogMel
 _partial_: true
 n_bands: 64

@@ -1,2 +1,2 @@
-_target_: planum.heads.fusion.Mean
+_target_: planum.heads.fusion.EqualFusion
 out_of_fold: true

@@ -1,3 +1,3 @@
-_target_: planum.heads.fusion.Stack
+_target_: planum.heads.fusion.WeightedFusion
 shrinkage: 4.0
 out_of_fold: true

@@ -1,4 +1,4 @@
 # The shipped inverter. For one that you trained, set inversion.path=RUN/model.
-_target_: planum.encoders.inverter.InverterChoice
+_target_: planum.inversion.inverter.InverterChoice
 name: default
 path: null

@@ -1,4 +1,4 @@
 # A small copy of the published network, for comparison with work that used it.
-_target_: planum.encoders.inverter.InverterChoice
+_target_: planum.inversion.inverter.InverterChoice
 name: distilled
 path: null

@@ -1,4 +1,4 @@
 # The network of Sivaraman et al. Set inversion.path to its authors' weights file.
-_target_: planum.encoders.inverter.InverterChoice
+_target_: planum.inversion.inverter.InverterChoice
 name: published
 path: null

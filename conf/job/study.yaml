@@ -3,7 +3,10 @@ name: ${name}
 seed: ${seed}
 data: ${data}
 views: ${views}
+optional_views: ${optional_views}
 head: ${head}
+datamodule: ${datamodule}
+stacking: ${stacking}
 fusion: ${fusion}
 protocol: ${protocol}
 statistics: ${statistics}

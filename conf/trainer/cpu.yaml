@@ -1,4 +1,5 @@
-_target_: planum.encoders.trainers.Trainers
+# Add any other argument of Lightning's Trainer, as in +trainer.gradient_clip_val=1.
+_target_: planum.training.trainers.Trainers
 accelerator: cpu
 devices: 1
 strategy: auto

@@ -6,7 +6,7 @@ Names load on first use, so ``import planum`` is instant.
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Experiment": "evaluation.experiment",
@@ -14,10 +14,12 @@ _HOMES = {
     "LobeCNN": "encoders.lobe_cnn",
     "BandMeans": "nn.tdec",
     "PlanumError": "core.errors",
-    "SpeechInverter": "encoders.inverter",
+    "SpeechInverter": "inversion.inverter",
+    "StackingCallback": "training.stacking",
+    "StudyDataModule": "training.datamodule",
     "TDECCorrelation": "nn.tdec",
     "TDECEigenspectrum": "nn.tdec",
-    "TDECTransformer": "encoders.transformer",
+    "TDECTransformer": "nn.transformer",
 }
 
 __all__ = sorted(_HOMES)

@@ -6,7 +6,7 @@ from planum.core.inputs import Inputs, Layout
 from planum.encoders import fisher
 from planum.encoders.base import TrainingSet
 from planum.encoders.fisher import FisherVector
-from planum.encoders.trainers import Trainers
+from planum.training.trainers import Trainers
 
 LAYOUT = Layout(shape=(-1, 45))
 RNG = np.random.default_rng(0)

@@ -13,7 +13,7 @@ from planum.core.errors import PlanumError
 from planum.core.inputs import Inputs, Layout, VolumeLayout
 from planum.encoders.base import TrainingSet
 from planum.encoders.lobe import LobeEncoder
-from planum.encoders.trainers import Trainers
+from planum.training.trainers import Trainers
 from planum.encoders.voxels import VoxelPCA, minka_rank
 
 DEVICES = [

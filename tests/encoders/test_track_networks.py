@@ -11,11 +11,11 @@ from planum.core.errors import PlanumError
 from planum.core.inputs import Inputs, TrackLayout
 from planum.encoders.base import TrainingSet
 from planum.encoders.end_to_end import ChannelAttention, ChannelMixing
-from planum.encoders.inverter import TRACT_VARIABLES, SpeechInverter
-from planum.encoders.network import Recipe
+from planum.inversion.inverter import TRACT_VARIABLES, SpeechInverter
+from planum.training.network import Recipe
 from planum.encoders.pairs import LagCNN, MatrixCNN
 from planum.encoders.track_network import SpectrumMLP
-from planum.encoders.trainers import Trainers
+from planum.training.trainers import Trainers
 from planum.functional.lags import lag_correlations
 
 FORMS = {

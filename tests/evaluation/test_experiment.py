@@ -17,7 +17,7 @@ from planum.core.systems import Systems
 from planum.core.workers import Workers
 from planum.encoders.base import Encoder, Flatten
 from planum.evaluation.protocols import Protocol
-from planum.evaluation.statistics import Statistics
+from planum.stats.statistics import Statistics
 from planum.heads.fusion import SecondHead, Stack
 from planum.heads.kernel import SVM, Ridge
 

@@ -11,19 +11,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from planum.cli import main
 from planum.core.errors import PlanumError
 from planum.core.workers import Workers
-from planum.encoders.inverter import SpeechInverter
-from planum.encoders.trainers import Trainers
+from planum.inversion.inverter import SpeechInverter
+from planum.training.trainers import Trainers
 from planum.evaluation import inversion
 from planum.evaluation.inversion import InversionExperiment
-from planum.evaluation.inversion_scores import track_scores
-from planum.evaluation.inverting import invert_manifest
+from planum.inversion.scores import track_scores
+from planum.inversion.invert import invert_manifest
 from planum.evaluation.protocols import LeaveOneSampleOut
 from planum.io.audio import read_audio
 from planum.io.tracks import read_track
-from planum.nn.tract_networks import TractNetwork
-from planum.studies.articulation import ParallelSpeech
-from planum.training.inversion.examples import Augmentation, Examples
-from planum.training.inversion.fitting import Schedule
+from planum.inversion.networks import TractNetwork
+from planum.inversion.corpus import ParallelSpeech
+from planum.inversion.examples import Augmentation, Examples
+from planum.inversion.fitting import Schedule
 
 
 @pytest.fixture(scope="module")

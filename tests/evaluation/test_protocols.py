@@ -7,7 +7,7 @@ from benchmarks.toy_studies import people, runs
 from planum.core.errors import PlanumError
 from planum.core.study import Study
 from planum.evaluation.protocols import LeaveOneOut, LeaveOneSampleOut, Protocol
-from planum.evaluation.resampling import Resampling
+from planum.stats.resampling import Resampling
 
 designs = st.sampled_from(["between", "visits", "mixed", "rating"])
 
@@ -76,9 +76,9 @@ def test_the_papers_protocol_trains_on_the_neighbours():
 def test_permutations_move_whole_recordings_and_keep_their_labels(design, n_subjects, seed):
     study = Study(table=people(design, n_subjects, 0, seed))
     unit = "subject" if study.one_label_per("subject") else "item"
-    before = study.table.assign(target=study.targets).groupby(unit)["target"].first()
+    before = study.table.assign(target=study.labels).groupby(unit)["target"].first()
     labellings = permutations(study, 5)
-    assert (labellings != study.targets).any()
+    assert (labellings != study.labels).any()
     for labels in labellings:
         after = study.table.assign(target=labels).groupby(unit)["target"]
         assert after.nunique().max() == 1

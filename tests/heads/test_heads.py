@@ -14,7 +14,7 @@ from planum.core.errors import PlanumError
 from planum.core.replicates import Replicates
 from planum.heads.fusion import Mean, Stack
 from planum.heads.kernel import SVM, Logistic, Ridge
-from planum.heads.vote import vote
+from planum.core.vote import vote
 
 
 def problem(seed, n_rows=60, n_features=4, n_classes=2):

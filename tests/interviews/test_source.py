@@ -77,7 +77,7 @@ def test_whole_turns_are_those_over_five_seconds(lab):
     turns = lab.turns((0, 5), (6, 11.5), (13, 30))
     study = lab.load({"tract": lab.table(30), **turns}, whole_turns=True)
     assert [s["tract"][0, 1:].tolist() for s in study.items[0].samples] == [[6, 11.5], [13, 30]]
-    assert study.nuisances["turn_s"].tolist() == [5.5, 17]
+    assert study.confounds["turn_s"].tolist() == [5.5, 17]
 
 
 def test_a_long_recording_needs_turns_or_a_promise(lab):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from planum.studies.interviews import spans
+from planum.studies.speech import spans
 
 masks = st.lists(st.booleans(), min_size=30, max_size=30).map(np.array)
 

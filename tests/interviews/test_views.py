@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from planum import PlanumError, SpeechInverter
-from planum.encoders.inverter import TRACT_VARIABLES, InverterChoice
+from planum.inversion.inverter import TRACT_VARIABLES, InverterChoice
 from planum.encoders.spectrum import Bands, LogSpectrum
 from planum.io.audio import read_audio
 from planum.studies.simulated import voice

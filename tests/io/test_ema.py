@@ -8,8 +8,8 @@ import soundfile
 
 from planum.core.errors import PlanumError
 from planum.io.ema.sensors import read_all_sensors, read_palate, read_sensors, read_sound
-from planum.io.published_weights import read_published_weights
-from planum.studies.articulation import ParallelSpeech
+from planum.inversion.published_weights import read_published_weights
+from planum.inversion.corpus import ParallelSpeech
 from tests.io.test_damaged_files import memory_cap, survive  # noqa: F401
 
 N = 200

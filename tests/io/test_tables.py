@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planum.core.errors import PlanumError
-from planum.io.tables import numbers, read_numbers, read_table, seconds, write_table
+from planum.io.cells import numbers, seconds
+from planum.io.tables import read_numbers, read_table, write_table
 
 CLEAN = "subject,start_s,note\n007,1.5,José\n008,61.25,\n"
 TWINS = {

@@ -11,7 +11,7 @@ from benchmarks.bands import coverage
 from planum.core.inputs import Inputs
 from planum.core.study import Study
 from planum.report.contrasts import Contrast, group_means
-from planum.report.decisions import roc_curves
+from planum.report.errors import roc_curves
 from planum.report.explanations import pair_table
 from planum.report.reliability import icc, reliability
 from planum.report.spectra import spectrum_table

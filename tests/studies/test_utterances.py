@@ -36,7 +36,7 @@ def test_each_usable_file_is_a_sample_and_the_rest_are_accounted_for(tmp_path, w
     assert list(study.table["id"]) == list(study.table["item"]) == ["plain", "loud", "pause"]
     assert list(study.table["subject"]) == ["000", "000", "002"]
     assert list(study.covariates["age"]) == [20, 21, 24]
-    assert list(study.nuisances["duration_s"]) == [1, 2, 4]
+    assert list(study.confounds["duration_s"]) == [1, 2, 4]
     assert study.observers == ("",)
     assert not study.simulated
     qc = study.qc.set_index("id")

@@ -130,7 +130,7 @@ def test_an_fmriprep_folder_brings_its_timing_confounds_and_events(tmp_path, wor
         for root in ("still", "moving")
     )
     study = moving.load(workspace)
-    assert (study.table["first_frame"][0], study.nuisances["head_motion"][0]) == (7, 7.5)
+    assert (study.table["first_frame"][0], study.confounds["head_motion"][0]) == (7, 7.5)
     assert list(study.qc["status"]) == ["used", "left out"]
     np.testing.assert_allclose(frames(moving, workspace)[0], frames(still, workspace)[0], atol=1e-3)
 

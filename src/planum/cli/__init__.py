@@ -25,7 +25,7 @@ Without a manifest, an experiment runs on a small simulated study.
 
   -m                 sweep over comma-separated values: -m head=svm_rbf,logistic
   --cfg job          print every setting, and run nothing
-  --config-dir DIR   also look for your own YAML files in DIR
+  --config-dir DIR   also look for your own YAML and Python files in DIR
 """
 
 

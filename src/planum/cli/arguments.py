@@ -37,15 +37,18 @@ def for_hydra(arguments: list[str]) -> list[str]:
                 f"{word!r} is not a setting. Write key=value, and put quotes around one that "
                 "holds spaces."
             )
-    for flag, folder in pairwise(flags):
-        if flag in ("--config-dir", "-cd"):
-            _refuse_shipped_names(Path(folder))
+    for folder in config_dirs(flags):
+        _refuse_shipped_names(folder)
     sweep = bool({"-m", "--multirun"} & set(flags))
     overrides = [_quoted(override, sweep) for override in overrides]
     if sweep:
         folders = [o.partition("=")[2] for o in overrides if o.startswith("output_dir=")]
         overrides += [f"hydra.sweep.dir={folder}" for folder in folders[-1:]]
     return flags + overrides
+
+
+def config_dirs(flags: list[str]) -> list[Path]:
+    return [Path(folder) for flag, folder in pairwise(flags) if flag in ("--config-dir", "-cd")]
 
 
 def _quoted(override: str, sweep: bool) -> str:

@@ -24,9 +24,9 @@ def main(argv: list[str]) -> None:
     add("--device", choices=("cpu", "cuda"), default="cpu")
     arguments = parser.parse_intermixed_args(argv)
 
-    from planum.encoders.inverter import InverterChoice
-    from planum.encoders.trainers import Trainers
-    from planum.evaluation.inverting import invert_files
+    from planum.inversion.invert import invert_files
+    from planum.inversion.inverter import InverterChoice
+    from planum.training.trainers import Trainers
 
     model = Path(arguments.model)
     is_path = model.is_file() or (model / "model.json").exists() or model.name != arguments.model

@@ -22,9 +22,9 @@ from omegaconf.errors import (
 from yaml import YAMLError
 
 from planum.cli import plain_messages
-from planum.cli.arguments import choices, for_hydra
-from planum.cli.settings import build, unknown_setting
-from planum.core.errors import PlanumError
+from planum.cli.arguments import choices, config_dirs, for_hydra
+from planum.cli.settings import build
+from planum.core.errors import PlanumError, unknown_setting
 from planum.core.resources import shipped
 from planum.core.spec import fingerprint
 
@@ -32,6 +32,7 @@ from planum.core.spec import fingerprint
 def launch(command: str, arguments: list[str]) -> None:
     """Hand the arguments to Hydra, and turn its complaints into plain messages."""
     sys.argv = [f"planum {command}", *for_hydra(arguments)]
+    sys.path += [str(folder.absolute()) for folder in config_dirs(sys.argv)]  # For own classes.
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, rather than printing a traceback.
     root = "predict" if command == "predict" else "config"
     task = {"train": train, "check": check, "extract": extract, "predict": predict}[command]
@@ -56,7 +57,7 @@ def launch(command: str, arguments: list[str]) -> None:
 @plain_messages()
 def train(config: DictConfig) -> float:
     """Run one job, and return its main score, which a sweeper may optimise."""
-    job = build(config, "job")
+    job = _job(config)
     from planum.report.console import print_result
 
     result, folder = _in_output_dir(config, job.run)
@@ -68,12 +69,12 @@ def train(config: DictConfig) -> float:
 
 @plain_messages()
 def check(config: DictConfig) -> None:
-    print(*build(config, "job").check(), "No problem stops this study.", sep="\n")
+    print(*_job(config).check(), "No problem stops this study.", sep="\n")
 
 
 @plain_messages()
 def extract(config: DictConfig) -> None:
-    job = build(config, "job")
+    job = _job(config)
     if not hasattr(job, "extract"):
         raise PlanumError("This experiment has no features to extract. Use planum invert.")
     print(*_in_output_dir(config, job.extract, "features-")[0], sep="\n")
@@ -82,13 +83,14 @@ def extract(config: DictConfig) -> None:
 @plain_messages()
 def predict(config: DictConfig) -> None:
     workspace = build(config, "workspace")
-    from planum.evaluation.model import Model, read_description
+    from planum.evaluation.model import Model
+    from planum.storage.models import read_description
 
     data: Any = OmegaConf.to_container(config.data, resolve=True)
     manifest = data.pop("manifest")
     score: Callable[[Path], object]
-    if read_description(config.model).get("kind") == "inverter":
-        from planum.evaluation.inverting import invert_manifest
+    if read_description(config.model)["kind"] == "inverter":
+        from planum.inversion.invert import invert_manifest
 
         chosen = {key: data[key] for key in ("query", "columns")}
         score = partial(invert_manifest, config.model, manifest, workspace=workspace, **chosen)
@@ -100,11 +102,22 @@ def predict(config: DictConfig) -> None:
     print(f"Results are in {_in_output_dir(config, score)[1]}")
 
 
+def _job(config: DictConfig) -> Any:
+    """A view that the command names must run. On a simulated study, no other one has to."""
+    overrides = HydraConfig.get().overrides.task
+    typed = {override.partition("=")[0].lstrip("+") for override in overrides}
+    if "view" in typed and "optional_views" not in typed:
+        config.optional_views = []
+    elif "optional_views" not in typed and config.data.get("manifest") is None:
+        config.optional_views = list(config.views)
+    return build(config, "job")
+
+
 def _in_output_dir(
     config: DictConfig, work: Callable[[Path], Any], prefix: str = ""
 ) -> tuple[Any, Path]:
     """By default the folder is named after the settings, so that the same command resumes."""
-    from planum.evaluation.runs import Occupied
+    from planum.storage.outputs import Occupied
 
     if HydraConfig.get().mode is RunMode.MULTIRUN:
         folder = Path(HydraConfig.get().runtime.output_dir)

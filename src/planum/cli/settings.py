@@ -6,7 +6,6 @@ import re
 import types
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from typing import Any, get_args
 
 from hydra.errors import InstantiationException
@@ -14,7 +13,7 @@ from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from planum.core.errors import PlanumError
+from planum.core.errors import PlanumError, unknown_setting
 from planum.core.resources import shipped
 
 _SIMPLE = {
@@ -119,11 +118,3 @@ def _check(node: dict[str, Any], path: str) -> None:
 def _check_known(key: str, prefix: str, known: Collection[str]) -> None:
     if key not in known:
         raise unknown_setting(key, prefix, known)
-
-
-def unknown_setting(key: str, prefix: str, known: Collection[str]) -> PlanumError:
-    close = get_close_matches(key, known, n=1)
-    hint = (
-        f"Did you mean {prefix}{close[0]}?" if close else f"There are: {', '.join(sorted(known))}."
-    )
-    return PlanumError(f"There is no setting {prefix}{key}. {hint}")

@@ -11,7 +11,7 @@ from planum.core.spec import Storable
 
 
 @dataclass(frozen=True)
-class Coding(Storable):
+class Regressors(Storable):
     """Numbers stay as they are, and text gets an indicator per level.
 
     Attributes
@@ -23,15 +23,9 @@ class Coding(Storable):
     levels: dict[str, tuple[str, ...]]
 
     @classmethod
-    def of(cls, table: pd.DataFrame, columns: Sequence[str]) -> "Coding":
+    def of(cls, table: pd.DataFrame, columns: Sequence[str]) -> "Regressors":
         _require(table, columns)
-        numeric = pd.api.types.is_numeric_dtype
-        return cls(
-            {
-                c: () if numeric(table[c]) else tuple(sorted(set(_text(table[c])) - {""}))
-                for c in columns
-            }
-        )
+        return cls({column: _levels(table[column]) for column in columns})
 
     def matrix(self, table: pd.DataFrame) -> np.ndarray:
         """``(row, regressor)``, with NaN for a value that is missing or is not a known level."""
@@ -50,7 +44,7 @@ class Coding(Storable):
     def complete_matrix(self, table: pd.DataFrame, subjects: np.ndarray) -> np.ndarray | None:
         """The matrix for regressing out, which admits no gap; None without columns."""
         for column, levels in self.levels.items():
-            gaps = np.isnan(Coding({column: levels}).matrix(table)).any(axis=1)
+            gaps = np.isnan(Regressors({column: levels}).matrix(table)).any(axis=1)
             if gaps.any():
                 raise PlanumError(
                     f"{column} is regressed out, and subject {subjects[gaps][0]} has "
@@ -58,6 +52,10 @@ class Coding(Storable):
                     ": fill it in, or leave the row out with data.query."
                 )
         return self.matrix(table) if self.levels else None
+
+
+def _levels(column: pd.Series) -> tuple[str, ...]:
+    return () if pd.api.types.is_numeric_dtype(column) else tuple(sorted(set(_text(column)) - {""}))
 
 
 def _text(column: pd.Series) -> pd.Series:

@@ -1,13 +1,22 @@
 """The one error that users see, and ways to raise it."""
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from types import ModuleType
 
 
 class PlanumError(Exception):
     """A fault in a user's files or settings. The message says where, what, and the way out."""
+
+
+class Unavailable(PlanumError):
+    """Something that a view needs is not there. An experiment goes on without an optional view."""
+
+
+class NoFiles(Unavailable):
+    """The study has no file of the kind that a view reads."""
 
 
 class Problems:
@@ -33,6 +42,14 @@ class Problems:
             raise PlanumError("\n  - ".join([f"{len(messages)} problems:", *messages]))
         if messages:
             raise PlanumError(messages[0])
+
+
+def unknown_setting(key: str, prefix: str, known: Collection[str]) -> PlanumError:
+    close = get_close_matches(key, known, n=1)
+    hint = (
+        f"Did you mean {prefix}{close[0]}?" if close else f"There are: {', '.join(sorted(known))}."
+    )
+    return PlanumError(f"There is no setting {prefix}{key}. {hint}")
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from planum.core.inputs import Inputs
 from planum.core.study import Study
+from planum.core.targets import Rating
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +53,9 @@ class Splitter:
             places = deal(grouping.groups[rows], rows, min(n_folds or default, n_groups))
             splitter = replace(self, groupings=self.groupings[start:])
             folds = []
-            for place in np.unique(places):
+            for number, place in enumerate(np.unique(places)):
                 test = rows[places == place]
-                folds.append(Fold(self.apart(rows[places != place], test), test, splitter))
+                folds.append(Fold(self.apart(rows[places != place], test), test, splitter, number))
             if not any(fold.fault() for fold in folds):
                 break
         return folds
@@ -78,14 +81,14 @@ class Splitter:
         distinct, groups = np.unique(groups, return_inverse=True)
         if n_folds == len(distinct):
             return groups
-        label = np.bincount(groups, self.study.targets[rows]) / np.bincount(groups)
+        label = np.bincount(groups, self.study.labels[rows]) / np.bincount(groups)
         chance = np.random.default_rng(self.seed).random(len(distinct))
         # Listeners who heard other stimuli need even folds too, or their null scores sink.
         cohort = pd.Series(self.study.codes("observer")[rows]).groupby(groups).min()
-        lap, seat = np.divmod(np.argsort(np.lexsort([chance, cohort, label])), n_folds)
-        if not self.study.classes:  # Dealing back and forth evens out the folds' mean ratings.
-            seat = np.where(lap % 2, n_folds - 1 - seat, seat)
-        return seat[groups]
+        lap, fold = np.divmod(np.argsort(np.lexsort([chance, cohort, label])), n_folds)
+        if isinstance(self.study.target, Rating):  # Dealing back and forth evens out the means.
+            fold = np.where(lap % 2, n_folds - 1 - fold, fold)
+        return fold[groups]
 
     def _cut(self, groups: np.ndarray, rows: np.ndarray, n_folds: int) -> np.ndarray:
         runs = self.study.codes("observer", "run")[rows]
@@ -96,50 +99,77 @@ class Splitter:
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """Row numbers to train on and to score."""
+    """Row numbers to train on and to score.
+
+    Attributes
+    ----------
+    observer, whole
+        For one observer's part of a fold: who that is, and the fold.
+    outer
+        For an inner fold, the fold whose training rows it divides.
+    """
 
     train: np.ndarray
     test: np.ndarray
     splitter: Splitter
+    number: int = 0
+    observer: str = ""
+    whole: "Fold | None" = None
+    outer: "Fold | None" = None
+
+    @property
+    def study(self) -> Study:
+        return self.splitter.study
 
     @property
     def grouping(self) -> Grouping:
         return self.splitter.groupings[0]
 
-    @property
-    def observers(self) -> list[str]:
-        """Those who have a test row."""
-        study = self.splitter.study
-        return [study.observers[code] for code in np.unique(study.codes("observer")[self.test])]
+    def parts(self) -> list["Fold"]:
+        """A part for each observer who has a test row; with nothing to test, for all of them."""
+        codes, parts = self.study.codes("observer"), []
+        for code in np.unique(codes[self.test] if len(self.test) else codes):
+            train, test = self.train[codes[self.train] == code], self.test[codes[self.test] == code]
+            observer = self.study.observers[code]
+            parts.append(replace(self, train=train, test=test, observer=observer, whole=self))
+        return parts
 
-    def of(self, observer: str) -> "Fold":
-        """The part that is one observer's."""
-        study = self.splitter.study
-        mine = study.codes("observer") == study.observers.index(observer)
-        return replace(self, train=self.train[mine[self.train]], test=self.test[mine[self.test]])
-
+    @cached_property
     def inner(self) -> list["Fold"]:
         """Folds of the training rows, grouped alike."""
-        return self.splitter.split(self.train, self.splitter.n_inner)
+        folds = self.splitter.split(self.train, self.splitter.n_inner)
+        return [replace(f, observer=self.observer, whole=self.whole, outer=self) for f in folds]
+
+    def rows(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+        """The training and the test rows that have a view.
+
+        A view that listeners share learns from the training samples of them all, each once.
+        """
+        train = self.train
+        if inputs.shared and self.whole:
+            items, train = self.study.codes("item"), self.whole.train
+            train = train[~np.isin(items[train], items[self.test])]
+            train = np.sort(train[np.unique(items[train], return_index=True)[1]])
+        return train[inputs.present[train]], self.test[inputs.present[self.test]]
 
     def fault(self) -> str | None:
         """What an observer's training rows lack, that their test rows need."""
-        study = self.splitter.study
-        for observer in self.observers:
-            part, whose = self.of(observer), f" of listener {observer}" if observer else ""
+        target, labels = self.study.target, self.study.labels
+        for part in self.parts():
+            whose = f" of listener {part.observer}" if part.observer else ""
             if not len(part.train):
                 return f"no sample{whose}"
-            if len(np.unique(study.targets[part.train])) == 1 and observer:
+            if len(np.unique(labels[part.train])) == 1 and part.observer:
                 return f"only one label{whose}"
-            lost = np.setdiff1d(study.targets[part.test], study.targets[part.train])
-            if study.classes and len(lost):
-                return f"no sample{whose} in class {study.classes[lost[0]]!r}"
+            lost = np.setdiff1d(target.strata(labels[part.test]), target.strata(labels[part.train]))
+            if len(lost):
+                return f"no sample{whose} in class {target.classes[lost[0]]!r}"
         return None
 
 
 def fold_numbers(folds: Sequence[Fold]) -> np.ndarray:
     """For each row of the study, the fold that tests it."""
-    numbers = np.zeros(len(folds[0].splitter.study), dtype=int)
-    for number, fold in enumerate(folds):
-        numbers[fold.test] = number
+    numbers = np.zeros(len(folds[0].study), dtype=int)
+    for fold in folds:
+        numbers[fold.test] = fold.number
     return numbers

@@ -1,11 +1,11 @@
 """What a view hands to an encoder: an array per row, read from the cache when it is needed."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,10 +22,13 @@ class Layout(Storable):
         Of one row's array, with -1 for an axis whose length varies.
     channels
         Names of the channels or features, where they have any.
+    origins
+        What measured them, where that can differ between studies.
     """
 
     shape: tuple[int, ...]
     channels: tuple[str, ...] = ()
+    origins: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -59,19 +62,35 @@ class VolumeLayout(Layout):
     affine: np.ndarray
 
 
-class Stored(NamedTuple):
+class CachedArray(NamedTuple):
     """An array inside a cache entry."""
 
     path: Path
     member: str
 
+    def read(self) -> np.ndarray:
+        with np.load(self.path) as entry:
+            return entry[self.member]
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """One item per row of the study: an array, its place in the cache, or None if it is missing."""
+    """A view's arrays for a whole study.
 
-    items: Sequence[np.ndarray | Stored | None]
+    Attributes
+    ----------
+    items
+        One per row: an array, its place in the cache, or None if it is missing.
+    shared
+        Whether an array belongs to the sample rather than the listener, as a stimulus's sound does.
+    qc
+        Columns for ``qc.csv``, each mapping a recording's id to a value.
+    """
+
+    items: Sequence[np.ndarray | CachedArray | None]
     layout: Layout
+    shared: bool = False
+    qc: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @cached_property
     def present(self) -> np.ndarray:

@@ -1,9 +1,14 @@
 """The rows that every metric and report reads."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+
+from planum.core.study import Study
+from planum.core.targets import Target
+from planum.core.vote import decide, vote
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,13 +19,46 @@ class Predictions:
     ----------
     table
         ``system, fold, subject, id, observer, label, predicted``, then ``score_CLASS`` for each
-        class. ``observer`` is empty after the vote, and where there are no listeners.
-    classes
-        Empty for regression, where ``predicted`` is the only score.
+        class; a rating has only ``predicted``. ``observer`` is empty after the vote, and where
+        there are no listeners.
     """
 
     table: pd.DataFrame
-    classes: tuple[str, ...]
+    target: Target
+
+    @classmethod
+    def of(
+        cls, study: Study, scores: Mapping[str, np.ndarray], target: Target, folds: np.ndarray
+    ) -> "Predictions":
+        """A row per system and scored row of the study, and with listeners a row for their vote.
+
+        ``scores`` are ``(replicate, row, output)``, of which the first replicate is the real one.
+        """
+        rows = study.table[["subject", "id", "observer", "label"]]
+        rows.insert(0, "fold", folds)
+        samples = study.codes("id")
+        voted = rows.groupby(samples).first().assign(observer="")
+        voted.loc[rows["subject"].groupby(samples).nunique() > 1, "subject"] = ""
+
+        blocks = []
+        for system, all_scores in scores.items():
+            own = all_scores[:1].astype(np.float64)
+            levels = [(rows, own, decide(own))]
+            if study.has_listeners:
+                levels.append((voted, *vote(own, samples, len(voted))))
+            for table, values, decisions in levels:
+                scored = np.isfinite(decisions[0])
+                block = table[scored].assign(predicted=target.decode(decisions[0, scored]))
+                block.insert(0, "system", system)
+                for number, name in enumerate(target.classes):
+                    block[f"score_{name}"] = values[0, scored, number]
+                blocks.append(block)
+        table = pd.concat(blocks, ignore_index=True)
+        return cls(table.assign(study="simulated") if study.simulated else table, target)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.target.classes
 
     @property
     def systems(self) -> list[str]:
@@ -38,8 +76,8 @@ class Predictions:
         """One row per subject, decided by the mean of their samples' scores."""
         rows = self.samples(system).groupby("subject", sort=False)
         pooled = rows[self.score_columns or ["predicted"]].mean()
-        if self.classes:
-            pooled.insert(0, "predicted", np.array(self.classes)[pooled.to_numpy().argmax(axis=1)])
+        pooled["predicted"] = self.target.decode(decide(pooled.to_numpy()))
+        pooled = pooled[["predicted", *self.score_columns]]
         pooled.insert(0, "label", rows["label"].first().where(rows["label"].nunique() == 1))
         pooled.insert(0, "samples", rows.size())
         return pooled.reset_index()

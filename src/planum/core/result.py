@@ -1,6 +1,6 @@
 """Everything that a run found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,31 @@ import pandas as pd
 from planum.core.inputs import Inputs
 from planum.core.predictions import Predictions
 from planum.core.study import Study
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Method:
+    """What a single-view system turned out to be, for the report. ``[@name]`` cites a reference.
+
+    Attributes
+    ----------
+    view
+        What its arrays are, in words.
+    choices
+        Each encoder and head that was fitted, in words, and in how many folds. Most first.
+    standardised
+        Whether its heads scaled the features.
+    names
+        Of the columns of its `Result.features`, where they have any.
+    bands
+        The ranges of normalised rank that it read, if the same ones in every fold.
+    """
+
+    view: str
+    choices: Mapping[tuple[str, str], int]
+    standardised: bool = True
+    names: Sequence[str] = ()
+    bands: Sequence[Sequence[float]] = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,6 +51,10 @@ class Result:
         The experiment, as `planum.core.spec.to_spec` describes it.
     inputs
         Each single-view system's arrays, row for row with the study.
+    methods
+        How each of those systems was built.
+    fusion
+        How they were fused, in words.
     features
         ``(row, feature)`` for the systems whose encoder fits nothing; NaN in a missing row.
     explanations
@@ -39,5 +68,7 @@ class Result:
     qc: pd.DataFrame
     settings: Mapping[str, Any]
     inputs: Mapping[str, Inputs]
+    methods: Mapping[str, Method]
+    fusion: str
     features: Mapping[str, np.ndarray]
     explanations: Mapping[str, Mapping[str, np.ndarray]]

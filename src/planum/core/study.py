@@ -1,12 +1,15 @@
 """The validated table of a study's samples."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from planum.core.inputs import Inputs
 from planum.core.spec import Storable
+from planum.core.targets import Target, target_of
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,9 +38,9 @@ class Study:
         the paths ``audio``, ``image`` and ``bold``.
     covariates
         The manifest's own columns, row for row.
-    nuisances
+    confounds
         Measured quantities that should not predict the label, such as the amount of speech,
-        row for row. Each becomes a confound baseline.
+        row for row. Each gets a baseline.
     qc
         One row per recording. It starts with ``id``, ``subject``, ``status`` ("used",
         "partly used" or "left out"), ``samples`` and ``reason``.
@@ -50,7 +53,7 @@ class Study:
 
     table: pd.DataFrame
     covariates: pd.DataFrame = field(default_factory=pd.DataFrame)
-    nuisances: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confounds: pd.DataFrame = field(default_factory=pd.DataFrame)
     qc: pd.DataFrame = field(default_factory=pd.DataFrame)
     source: Storable | None = None
     notes: tuple[str, ...] = ()
@@ -78,30 +81,49 @@ class Study:
         return {}
 
     @cached_property
-    def classes(self) -> tuple[str, ...]:
-        """The class names in sorted order; none for regression."""
-        labels = self.table["label"]
-        return () if pd.api.types.is_float_dtype(labels) else tuple(sorted(set(labels)))
+    def target(self) -> Target:
+        return target_of(self.table["label"])
 
     @cached_property
-    def targets(self) -> np.ndarray:
-        """Each row's index into `classes`, or its value for regression."""
-        labels = self.column("label")
-        return np.searchsorted(self.classes, labels.astype(str)) if self.classes else labels
+    def labels(self) -> np.ndarray:
+        """Each row's label as a number."""
+        return self.target.encode(self.column("label"))
 
     @cached_property
     def observers(self) -> tuple[str, ...]:
         return tuple(sorted(self.table["observer"].unique()))
 
     @property
+    def has_listeners(self) -> bool:
+        return self.observers != ("",)
+
+    @property
     def is_time_series(self) -> bool:
         return "onset_s" in self.table
+
+    def weights(
+        self, rows: np.ndarray, labels: np.ndarray, counts: np.ndarray, balanced: bool
+    ) -> np.ndarray:
+        """``(replicate, row)`` training weights, from those rows' labels and bootstrap counts."""
+        if not balanced:
+            return counts.astype(float)
+        # A listener's rows all have one subject, and a stimulus has none.
+        subjects = np.zeros_like(rows) if self.has_listeners else self.codes("subject")[rows]
+        return self.target.weights(labels, counts, subjects)
 
     def given(self, target: str) -> pd.Series:
         """A manifest column as it was written, for a study loaded with no target; else blank."""
         names = ["original_label", "trial_type"] if target == "label" else [target]
         found = [self.covariates[name] for name in names if name in self.covariates]
         return found[0] if found else pd.Series("", self.table.index)
+
+    def qc_table(self, views: Iterable[Inputs]) -> pd.DataFrame:
+        """``qc.csv``: the study's account of each recording, with what its views add."""
+        table = self.qc.copy()
+        for inputs in views:
+            for column, values in inputs.qc.items():
+                table[column] = table["id"].map(dict(values)).astype(object).fillna("")
+        return table.assign(study="simulated") if self.simulated else table
 
     def one_label_per(self, *columns: str) -> bool:
         return bool(self.table["label"].groupby(self.codes(*columns)).nunique().max() == 1)

@@ -1,1 +1,1 @@
-"""LightningModules that turn a view's arrays into feature vectors."""
+"""What turns a view's arrays into feature vectors."""

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from planum.core.errors import PlanumError
 from planum.core.inputs import Layout
-from planum.encoders.inverter import InverterChoice
-from planum.encoders.network import Recipe
 from planum.encoders.track_network import TrackNetwork, pair_credit
 from planum.functional.evidence import evidence
 from planum.functional.tdec import Delays, correlation, eigenspectrum
+from planum.inversion.inverter import InverterChoice
 from planum.nn.tdec import BandMeans, log_spectrum
+from planum.training.network import Recipe
 
 RECIPE = Recipe(epochs=10, batch_size=16, learning_rate=0.05, patience=4)
 #: Narrow at both ends of the spectrum, where coupling and smoothness show.
@@ -73,11 +73,11 @@ class SpectrumLearner(TrackNetwork):
     def matrices(self, examples: Tensor) -> Tensor:
         return correlation(self.tracks(examples), self.delays)
 
-    def support(self, examples: Tensor, targets: Tensor, weights: Tensor, n_groups: int) -> Tensor:
+    def support(self, examples: Tensor, labels: Tensor, weights: Tensor, n_groups: int) -> Tensor:
         """How much the labels favour each channel's correlations, in standard deviations."""
         matrices = torch.cat([self.matrices(batch) for batch in examples.split(16)])
         by_channel = matrices.view(len(matrices), len(self.layout.channels), -1)
-        ratios = evidence(by_channel, targets, weights, n_groups)
+        ratios = evidence(by_channel, labels, weights, n_groups)
         return nn.functional.layer_norm(ratios, ratios.shape[1:]).amax(0)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
@@ -102,6 +102,7 @@ class ChannelAttention(SpectrumLearner):
         Used where the view has ``through_inverter``, and must be the view's inverter.
     """
 
+    phrase = "attention over channels, learned through the eigenspectrum"
     mean: Tensor
 
     def __init__(
@@ -133,8 +134,8 @@ class ChannelAttention(SpectrumLearner):
     def calibrate(self, examples: Tensor) -> None:
         self.mean = torch.cat([self.matrices(batch) for batch in examples.split(16)]).mean(0)
 
-    def initialise(self, examples: Tensor, targets: Tensor, weights: Tensor, n_groups: int) -> None:
-        self.logits.copy_(2 * self.support(examples, targets, weights, n_groups))
+    def initialise(self, examples: Tensor, labels: Tensor, weights: Tensor, n_groups: int) -> None:
+        self.logits.copy_(2 * self.support(examples, labels, weights, n_groups))
 
     def spectrum(self, examples: Tensor) -> Tensor:
         gates = ((self.logits - self.logits.max()) / 2).exp()
@@ -143,14 +144,14 @@ class ChannelAttention(SpectrumLearner):
         attended = identity + (self.matrices(examples) - identity) * gates * gates[:, None]
         return torch.linalg.eigvalsh(attended).flip(-1)
 
-    def explain(self, arrays: Iterable[np.ndarray], targets: np.ndarray) -> dict[str, np.ndarray]:
+    def explain(self, arrays: Iterable[np.ndarray], labels: np.ndarray) -> dict[str, np.ndarray]:
         credit = torch.zeros_like(self.mean)
-        for examples, directions in self.labelled_batches(arrays, targets):
+        for examples, directions in self.labelled_batches(arrays, labels):
             credit += self.credit(self.matrices(examples), self.mean, directions)
         rows = torch.arange(len(credit), device=self.device)
         channels, copies = rows // self.delays.n_delays, rows % self.delays.n_delays
         lags = (copies - copies[:, None]) * self.delays.delay
-        attention = self.logits.softmax(0).numpy(force=True) * len(targets)
+        attention = self.logits.softmax(0).numpy(force=True) * len(labels)
         return {"attention": attention, **pair_credit(credit, channels[:, None], channels, lags)}
 
 
@@ -164,6 +165,8 @@ class ChannelMixing(SpectrumLearner):
     n_delays, inverter, inverter_learning_rate
         As in `ChannelAttention`.
     """
+
+    phrase = "sums of channels, learned through the eigenspectrum"
 
     def __init__(
         self,
@@ -185,8 +188,8 @@ class ChannelMixing(SpectrumLearner):
         n_channels = len(layout.channels)
         self.mixing = nn.Parameter(torch.eye(min(n_mixtures, n_channels), n_channels))
 
-    def initialise(self, examples: Tensor, targets: Tensor, weights: Tensor, n_groups: int) -> None:
-        best = self.support(examples, targets, weights, n_groups).topk(len(self.mixing)).indices
+    def initialise(self, examples: Tensor, labels: Tensor, weights: Tensor, n_groups: int) -> None:
+        best = self.support(examples, labels, weights, n_groups).topk(len(self.mixing)).indices
         # A large start makes the optimiser's steps small beside it, so that the sums drift slowly.
         self.mixing.copy_(10 * torch.eye(len(self.layout.channels))[best])
 
@@ -196,6 +199,6 @@ class ChannelMixing(SpectrumLearner):
         x = x * (x.square().mean((1, 3), keepdim=True) + 1e-12).rsqrt()
         return eigenspectrum(self.mixing @ x, self.delays)
 
-    def explain(self, arrays: Iterable[np.ndarray], targets: np.ndarray) -> dict[str, np.ndarray]:
+    def explain(self, arrays: Iterable[np.ndarray], labels: np.ndarray) -> dict[str, np.ndarray]:
         shares = nn.functional.normalize(self.mixing).square().mean(0)
-        return {"attention": shares.numpy(force=True) * len(targets)}
+        return {"attention": shares.numpy(force=True) * len(labels)}

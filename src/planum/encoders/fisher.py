@@ -7,9 +7,9 @@ import torch
 
 from planum.core.errors import PlanumError
 from planum.core.inputs import Layout
-from planum.encoders.base import Encoder, TrainingSet
-from planum.encoders.trainers import Trainers
+from planum.encoders.base import Encoder
 from planum.functional.fisher import Mixture, fisher_vectors, fit_mixture
+from planum.training.datamodule import StudyDataModule
 
 _MAX_COMPONENTS = 256
 _FRAMES_PER_COMPONENT = 10
@@ -30,6 +30,7 @@ class FisherVector(Encoder):
         Whether to take signed square roots and scale each vector to length 1.
     """
 
+    phrase = "Fisher vectors [@fisher]"
     centre: torch.Tensor
     scale: torch.Tensor
 
@@ -52,11 +53,11 @@ class FisherVector(Encoder):
         for name in ("centre", "scale", *Mixture._fields):
             self.register_buffer(name, torch.empty(0, dtype=torch.float64))
 
-    def fit(self, training: TrainingSet, trainers: Trainers) -> None:
-        n_rows = len(training.targets)
+    def fit(self, data: StudyDataModule) -> None:
+        n_rows = len(data.labels)
         utterances = [
             np.ascontiguousarray(frames[:: -(-len(frames) * n_rows // _FRAME_BUDGET)])
-            for frames in training.inputs.read(range(n_rows))
+            for frames in data.arrays()
         ]
         frames = np.concatenate(utterances)
         if len(frames) < _FRAMES_PER_COMPONENT * self.n_components:
@@ -64,7 +65,7 @@ class FisherVector(Encoder):
                 f"A training fold has {len(frames)} frames of speech, too few for a mixture of "
                 f"{self.n_components} Gaussians. Add speech, or lower the view's n_components."
             )
-        is_neutral = np.repeat(self._neutral_rows(training), [len(u) for u in utterances])
+        is_neutral = np.repeat(self._neutral_rows(data), [len(u) for u in utterances])
         reference = frames[is_neutral] if is_neutral.any() else frames
         centre, scale = reference.mean(0, dtype=np.float64), reference.std(0, dtype=np.float64)
         scale[scale < 1e-6] = 1  # Whispered speech has no pitch.
@@ -78,7 +79,7 @@ class FisherVector(Encoder):
         utterances = [(frames - centre) / scale for frames in batch]
         return fisher_vectors(utterances, Mixture(*mixture), self.improved)
 
-    def _neutral_rows(self, training: TrainingSet) -> np.ndarray:
+    def _neutral_rows(self, data: StudyDataModule) -> np.ndarray:
         wanted = None if self.neutral is None else str(self.neutral).casefold()
-        indices = [i for i, name in enumerate(training.classes) if name.casefold() == wanted]
-        return np.isin(training.targets, indices)
+        indices = [i for i, name in enumerate(data.target.classes) if name.casefold() == wanted]
+        return np.isin(data.labels, indices)

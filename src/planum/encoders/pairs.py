@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from planum.core.errors import PlanumError
 from planum.core.inputs import Layout
-from planum.encoders.network import Recipe
 from planum.encoders.track_network import TrackNetwork, checked_dropout, pair_credit
 from planum.functional.evidence import evidence
+from planum.training.network import Recipe
 
 RECIPE = Recipe(epochs=20, batch_size=32, learning_rate=0.01, patience=8)
 
@@ -52,9 +52,9 @@ class PairNetwork(TrackNetwork):
         self.mean = examples.mean(0)
         self.scale = examples.var(0).mean(-1, keepdim=True).sqrt().clamp_min(1e-3)
 
-    def initialise(self, examples: Tensor, targets: Tensor, weights: Tensor, n_groups: int) -> None:
+    def initialise(self, examples: Tensor, labels: Tensor, weights: Tensor, n_groups: int) -> None:
         strength = examples.square().mean(-1)
-        support = [evidence(values, targets, weights, n_groups) for values in (examples, strength)]
+        support = [evidence(values, labels, weights, n_groups) for values in (examples, strength)]
         # Every two classes get an equal share, or the easiest contrast would take it all.
         self.logits.copy_(torch.logaddexp(*support).log_softmax(1).logsumexp(0))
 
@@ -66,9 +66,9 @@ class PairNetwork(TrackNetwork):
             x = x + convolution(nn.functional.gelu(x))
         return self.dropout((x * self.pooling).sum(-1) * 3 / x.shape[-1] ** 0.5)
 
-    def explain(self, arrays: Iterable[np.ndarray], targets: np.ndarray) -> dict[str, np.ndarray]:
+    def explain(self, arrays: Iterable[np.ndarray], labels: np.ndarray) -> dict[str, np.ndarray]:
         credit = torch.zeros_like(self.mean)
-        for examples, directions in self.labelled_batches(arrays, targets):
+        for examples, directions in self.labelled_batches(arrays, labels):
             credit += self.credit(examples, self.mean, directions)
         first, second = self.pairs[..., None, None]
         return pair_credit(credit, first, second, self.lags)
@@ -84,6 +84,8 @@ class LagCNN(PairNetwork):
     dilations
         One residual convolution for each, in frames of lag.
     """
+
+    phrase = "a dilated convolutional network on the correlations"
 
     def __init__(
         self,
@@ -118,6 +120,8 @@ class MatrixCNN(PairNetwork):
     dilations
         One residual convolution for each, in diagonals.
     """
+
+    phrase = "a convolutional network on the matrices"
 
     def __init__(
         self,

@@ -10,10 +10,9 @@ from torch.nn.functional import one_hot
 
 from planum.core.errors import PlanumError
 from planum.core.inputs import Layout, TrackLayout
-from planum.encoders.base import TrainingSet
-from planum.encoders.network import Network, Recipe
-from planum.encoders.trainers import Trainers
 from planum.nn.tdec import log_spectrum
+from planum.training.datamodule import StudyDataModule
+from planum.training.network import Network, Recipe
 
 RECIPE = Recipe(epochs=30, batch_size=32, learning_rate=0.003, patience=8)
 
@@ -54,19 +53,19 @@ class TrackNetwork(Network):
     def forward(self, examples: Tensor) -> Tensor:
         return self.readout(self.hidden(examples))
 
-    def fit(self, training: TrainingSet, trainers: Trainers) -> None:
-        self.target_mean.fill_(training.targets.mean())
-        super().fit(training, trainers)
+    def start(self, data: StudyDataModule) -> None:
+        self.target_mean.fill_(data.labels.mean())
+        super().start(data)
 
     def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         method = self if self.output == "scores" else self.hidden
         return method(self._stacked(batch)).numpy(force=True)
 
     def labelled_batches(
-        self, arrays: Iterable[np.ndarray], targets: np.ndarray
+        self, arrays: Iterable[np.ndarray], labels: np.ndarray
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Examples, each with the direction in which its outputs are more right."""
-        truth, arrays = torch.tensor(targets, device=self.device), iter(arrays)
+        truth, arrays = torch.tensor(labels, device=self.device), iter(arrays)
         if self.n_outputs > 1:
             directions = one_hot(truth.long(), self.n_outputs) - 1 / self.n_outputs
         else:
@@ -106,6 +105,7 @@ def checked_dropout(share: float) -> nn.Dropout:
 class SpectrumMLP(TrackNetwork):
     """One hidden layer on the standardised log spectrum, at every delay scale."""
 
+    phrase = "a multilayer perceptron on the log spectrum"
     mean: Tensor
     scale: Tensor
 

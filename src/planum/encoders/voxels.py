@@ -9,8 +9,8 @@ from scipy.special import gammaln
 
 from planum.core.errors import PlanumError
 from planum.core.inputs import Layout
-from planum.encoders.base import Encoder, TrainingSet
-from planum.encoders.trainers import Trainers
+from planum.encoders.base import Encoder
+from planum.training.datamodule import StudyDataModule
 
 _POOLINGS: dict[str, Any] = {"max": torch.amax, "min": torch.amin, "mean": torch.mean}
 _MAX_FRAMES = 3000  # Frames are interpolated, so beyond this an even draw of them loses little.
@@ -18,6 +18,8 @@ _MAX_FRAMES = 3000  # Frames are interpolated, so beyond this an even draw of th
 
 class VoxelMeans(Encoder):
     """Each voxel's mean over the frames."""
+
+    phrase = "each voxel's mean"
 
     def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         return np.stack([frames.mean(axis=0) for frames in batch])
@@ -32,6 +34,7 @@ class VoxelPCA(Encoder):
         "max", "min" or "mean".
     """
 
+    phrase = "principal components [@minka], pooled over frames"
     mean: torch.Tensor
     components: torch.Tensor
 
@@ -43,8 +46,8 @@ class VoxelPCA(Encoder):
         self.register_buffer("mean", torch.empty(0))
         self.register_buffer("components", torch.empty(0))
 
-    def fit(self, training: TrainingSet, trainers: Trainers) -> None:
-        frames = np.concatenate(training.arrays())
+    def fit(self, data: StudyDataModule) -> None:
+        frames = np.concatenate(list(data.arrays()))
         frames = frames[:: -(-len(frames) // _MAX_FRAMES)]
         mean = frames.mean(axis=0)
         frames = (frames - mean).astype(np.float64)

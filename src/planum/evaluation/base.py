@@ -7,9 +7,9 @@ from typing import Any
 from planum.core.errors import PlanumError
 from planum.core.spec import to_spec
 from planum.core.workers import Workers
-from planum.encoders.trainers import Trainers
 from planum.evaluation.protocols import Protocol
 from planum.io.workspace import Workspace
+from planum.training.trainers import Trainers
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,7 +29,7 @@ class BaseExperiment:
     def settings(self) -> dict[str, Any]:
         """All that shapes the result, in JSON types."""
         names = [f.name for f in fields(self) if f.name not in ("workers", "cache_dir")]
-        return to_spec({name: getattr(self, name) for name in names}, {})
+        return to_spec({name: getattr(self, name) for name in names})
 
     @property
     def workspace(self) -> Workspace:

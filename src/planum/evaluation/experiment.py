@@ -2,40 +2,40 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from planum import __version__
-from planum.core.covariates import Coding
-from planum.core.errors import PlanumError, Problems
+from planum.core.covariates import Regressors
+from planum.core.errors import PlanumError, Problems, Unavailable
 from planum.core.result import Result
 from planum.core.study import Study
 from planum.core.systems import Systems
 from planum.evaluation.base import BaseExperiment
-from planum.evaluation.confounds import baselines
 from planum.evaluation.extract import feature_tables
-from planum.evaluation.loop import FoldLoop, jobs_of
-from planum.evaluation.metrics import metrics_of
-from planum.evaluation.model import Model
+from planum.evaluation.loop import FoldLoop, all_data
+from planum.evaluation.model import FittedSystem, Model
 from planum.evaluation.plan import Plan, data_fingerprint
-from planum.evaluation.pooling import Pooled
-from planum.evaluation.qc import qc_table
-from planum.evaluation.resampling import Resampling
-from planum.evaluation.runs import check_free, claim
-from planum.evaluation.statistics import Statistics
-from planum.heads.base import Head
-from planum.heads.fusion import Fusion, Stack
+from planum.evaluation.results import result_of
+from planum.heads.estimator import as_heads
+from planum.heads.fusion import Fusion, WeightedFusion
 from planum.heads.kernel import SVM
-from planum.heads.stacker import Stacker
 from planum.io.atomic import write_text
 from planum.io.cells import column_name
 from planum.io.tables import write_table
 from planum.report.write import write_report
+from planum.stats.confounds import baselines
+from planum.stats.resampling import Resampling
+from planum.stats.statistics import Statistics
+from planum.storage.outputs import check_free, claim
 from planum.studies.source import Source
-from planum.training.fold import ReadyBranch
-from planum.views.base import Branch, View
+from planum.training.datamodule import StudyDataModule
+from planum.training.stacker import FoldResult, Stacker
+from planum.training.stacking import StackingCallback
+from planum.training.system import ViewSystem
+from planum.views.base import View
 
 log = logging.getLogger(__name__)
 
@@ -49,24 +49,32 @@ class Experiment(BaseExperiment):
     data
         The study.
     views
-        By name. Those whose files the study has are used.
+        By name. One that cannot run on this study is an error.
+    optional_views
+        The names of those that are instead left out, with a note.
     head
-        For each view that brings none of its own. From several, inner folds choose.
+        One of planum's or a scikit-learn estimator, for each view that has none of its own. From
+        a list, inner folds choose.
+    datamodule, stacking
+        Make the `StudyDataModule` of each fit, and the `StackingCallback` of each fold.
     covariates
         Manifest columns that each get a confound baseline. By default, whichever of age, sex,
         site and medication exist.
     regress_out
         Manifest columns to remove from the features, by regression within each training set.
     balanced, leaky_scaling
-        See `planum.heads.stacker.Stacker`. Only a replication changes them.
+        See `planum.training.stacker.Stacker`. Only a replication changes them.
     shortcuts
         Sentences for the report on where a replication is unsound.
     """
 
     data: Source
     views: Mapping[str, View]
-    head: Head | Sequence[Head] = field(default_factory=SVM)
-    fusion: Fusion = field(default_factory=Stack)
+    optional_views: Collection[str] = ()
+    head: Any = field(default_factory=SVM)
+    datamodule: Callable[..., StudyDataModule] = StudyDataModule
+    stacking: Callable[[Stacker], StackingCallback] = StackingCallback
+    fusion: Fusion = field(default_factory=WeightedFusion)
     statistics: Statistics = field(default_factory=Statistics)
     systems: Systems = field(default_factory=Systems)
     covariates: Sequence[str] | None = None
@@ -76,7 +84,7 @@ class Experiment(BaseExperiment):
     shortcuts: Sequence[str] = ()
 
     @property
-    def _target(self) -> str:
+    def _target_column(self) -> str:
         return column_name(self.data.target or "label")
 
     def run(self, output_dir: str | Path | None = None) -> Result:
@@ -85,7 +93,7 @@ class Experiment(BaseExperiment):
             return self._evaluate(self.plan(), None)
         check_free(output_dir, settings=self.settings)
         plan = self.plan()
-        data = plan.fingerprint()
+        data = data_fingerprint(plan.study, plan.stacker.systems)
         with claim(output_dir, settings=self.settings, data=data, version=__version__) as folder:
             return self._evaluate(plan, folder)
 
@@ -103,14 +111,14 @@ class Experiment(BaseExperiment):
         """Write the label-free features as CSV tables with a row per sample, and ``qc.csv``."""
         study = replace(self.data, target=None).load(self.workspace)
         plain = replace(self, views={name: view.for_tables() for name, view in self.views.items()})
-        branches = {n: b for own in plain._branches(study).values() for n, b in own.items()}
-        data, paths = data_fingerprint(study, branches), []
+        systems = self._prepared(study, plain._systems(study, Problems())[0])
+        data, paths = data_fingerprint(study, systems), []
         with claim(output_dir, extraction=self.settings, data=data) as folder:
-            for name, ready in self._ready(study, branches).items():
-                for title, table in feature_tables(study, name, ready):
+            for name, system in systems.items():
+                for title, table in feature_tables(study, name, system):
                     paths.append(folder / "features" / f"{title}.csv")
                     write_table(table, paths[-1])
-            write_table(qc_table(study, branches), folder / "qc.csv")
+            write_table(study.qc_table(s.inputs for s in systems.values()), folder / "qc.csv")
         return paths
 
     def plan(self, *, thorough: bool = False) -> Plan:
@@ -120,37 +128,36 @@ class Experiment(BaseExperiment):
         with problems.at("protocol"):
             folds = self.protocol.folds(study, self.seed)
         with problems.at("regress_out"):
-            coding = Coding.of(study.covariates, _columns(self.regress_out))
-            covariates = coding.complete_matrix(study.covariates, study.column("subject"))
+            regressors = Regressors.of(study.covariates, _columns(self.regress_out))
+            covariates = regressors.complete_matrix(study.covariates, study.column("subject"))
         with problems.at("covariates"):
             named = None if self.covariates is None else _columns(self.covariates)
-            confounds = baselines(study, named, self._target)
+            confounds = baselines(study, named, self._target_column)
         if not thorough:
             problems.raise_any()
-        owned = self._branches(study, problems)
-        views = {name: branch for own in owned.values() for name, branch in own.items()}
-        self.systems.check([*self.views, *views])
-        fusions = self.systems.fusions(views)
+        systems, left_out = self._systems(study, problems)
+        self.systems.check([*self.views, *systems])
+        fusions = self.systems.fusions(systems)
         resampling = Resampling.of(study, folds)
         stacker = Stacker(
             study=study,
+            systems=self._prepared(study, systems | confounds),
             replicates=resampling.replicates(0, 0, self.seed),
             fusion=self.fusion,
             fusions=fusions,
             covariates=covariates,
-            adjusted=list(views),
             balanced=self.balanced,
             leaky_scaling=self.leaky_scaling,
+            refit_slow_heads=bool(self.statistics.refit),
         )
         return Plan(
             study=study,
             folds=folds,
-            branches=self._ready(study, views | confounds),
-            owners={name: view for view, own in owned.items() for name in own},
-            main=self.systems.headline([*fusions, *views]),
+            main=self.systems.headline([*fusions, *systems]),
             stacker=stacker,
             resampling=resampling,
-            regressed_out=coding,
+            regressed_out=regressors,
+            left_out=left_out,
         )
 
     def _evaluate(self, plan: Plan, folder: Path | None) -> Result:
@@ -158,74 +165,65 @@ class Experiment(BaseExperiment):
         permutations, bootstraps, refit = self.statistics.counts(plan.workload.replicate_s)
         replicates = plan.resampling.replicates(permutations, bootstraps, self.seed)
         loop = FoldLoop(
-            branches=plan.branches,
             stacker=replace(plan.stacker, replicates=replicates) if refit else plan.stacker,
             main=plan.main,
+            datamodule=self.datamodule,
+            stacking=self.stacking,
             trainers=self.trainers,
             seed=self.seed,
             folder=folder,
         )
-        jobs = jobs_of(plan.folds, refit=folder is not None)
-        pooled = Pooled(plan, jobs, loop.run(jobs, self.workers))
-        result = Result(
-            study=plan.study,
-            predictions=pooled.predictions,
-            metrics=metrics_of(pooled, replicates, self.name, self.shortcuts),
-            qc=plan.qc,
-            settings=self.settings,
-            inputs={name: branch.inputs for name, branch in plan.views.items()},
-            features={n: f for n in plan.views if (f := plan.branches[n].fixed[0]) is not None},
-            explanations=pooled.explanations,
-        )
+        final, n_parts = all_data(plan.folds[0]) if folder else [], len(plan.parts)
+        results = loop.run([*plan.parts, *final], self.workers)
+        result = result_of(plan, results[:n_parts], replicates, self.views, self.settings)
         if folder:
             write_table(result.predictions.table, folder / "predictions.csv")
             write_table(result.qc, folder / "qc.csv")
-            self._model(plan, pooled).save(folder / "model")
+            self._model(plan, results[n_parts:]).save(folder / "model")
             write_report(result, folder)
             write_text(folder / "metrics.json", json.dumps(result.metrics, indent=1))
         return result
 
-    def _model(self, plan: Plan, pooled: Pooled) -> Model:
-        members = plan.stacker.fusions.get(plan.main, [plan.main])
-        source = cast(Source, plan.study.source or self.data)
+    def _model(self, plan: Plan, results: Sequence[FoldResult]) -> Model:
+        """From each observer's fit to all the data."""
+        members = plan.stacker.only(plan.main).systems
+        fitted = [FittedSystem.of(result, members, plan.main) for result in results]
         return Model(
-            source=replace(source, manifest=None, target=None, query=None, columns={}),
-            views={plan.owners[name]: self.views[plan.owners[name]] for name in members},
-            layouts={name: plan.views[name].inputs.layout for name in members},
+            source=cast(Source, plan.study.source or self.data),
+            views={system.view: self.views[system.view] for system in members.values()},
+            layouts={name: system.inputs.layout for name, system in members.items()},
             main=plan.main,
-            target=self._target,
-            classes=plan.study.classes,
-            observers=pooled.fitted,
+            target=plan.study.target,
+            target_column=self._target_column,
+            observers=dict(zip(plan.study.observers, fitted, strict=True)),
             regressed_out=plan.regressed_out,
             simulated=plan.study.simulated,
         )
 
-    def _branches(
-        self, study: Study, problems: Problems | None = None
-    ) -> dict[str, dict[str, Branch]]:
-        """Each view's branches that have data, with the experiment's heads where they lack any."""
-        problems, owned = problems or Problems(), {}
-        heads = [self.head] if isinstance(self.head, Head) else self.head
+    def _systems(self, study: Study, problems: Problems) -> tuple[dict[str, ViewSystem], list[str]]:
+        """The views' systems, each with its heads; and a sentence on each view that is left out."""
+        systems: dict[str, ViewSystem] = {}
+        left_out, heads = [], as_heads(self.head)
         for name, view in self.views.items():
             with problems.at(f"views.{name}"):
-                owned[name] = {
-                    system: replace(branch, heads=branch.heads or heads)
-                    for system, branch in view.branches(name, study, self.workspace).items()
-                    if branch.inputs.present.any()
-                }
+                try:
+                    own = view.systems(name, study, self.workspace)
+                    if not any(system.inputs.present.any() for system in own.values()):
+                        raise Unavailable("no sample has it.")
+                except Unavailable as error:
+                    if name not in self.optional_views:
+                        raise PlanumError(f"the {name} view cannot run: {error}") from error
+                    left_out.append(f"The {name} view is left out: {error}")
+                else:
+                    systems |= {n: replace(s, heads=s.heads or heads) for n, s in own.items()}
         problems.raise_any()
-        if not any(owned.values()):
-            raise PlanumError(
-                f"No sample has any of this experiment's views ({', '.join(self.views)}). "
-                "Check the manifest's file columns, or choose another experiment."
-            )
-        return owned
+        if not systems:
+            raise PlanumError(" ".join(["None of this experiment's views can run.", *left_out]))
+        return systems, left_out
 
-    def _ready(self, study: Study, branches: Mapping[str, Branch]) -> dict[str, ReadyBranch]:
-        n_outputs, device = len(study.classes) or 1, self.trainers.accelerator
-        return {
-            name: ReadyBranch.of(branch, n_outputs, device) for name, branch in branches.items()
-        }
+    def _prepared(self, study: Study, systems: Mapping[str, ViewSystem]) -> dict[str, ViewSystem]:
+        n_outputs, device = study.target.n_outputs, self.trainers.accelerator
+        return {name: system.prepared(n_outputs, device) for name, system in systems.items()}
 
 
 def _columns(names: Sequence[str]) -> list[str]:

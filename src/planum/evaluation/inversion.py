@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,27 +18,27 @@ from planum import __version__
 from planum.core.errors import PlanumError
 from planum.core.spec import fingerprint
 from planum.core.study import Study
-from planum.encoders.inverter import InverterChoice, SpeechInverter
 from planum.evaluation.base import BaseExperiment
-from planum.evaluation.inversion_scores import system_metrics, track_scores
 from planum.evaluation.protocols import Protocol
-from planum.evaluation.runs import check_free, claim
-from planum.io.atomic import write_text
-from planum.io.ema.sensors import read_sound
-from planum.io.tables import write_table
-from planum.nn.front_ends import LogMel
-from planum.nn.tract_networks import TractNetwork
-from planum.report.tracks import Comparison, write_inversion_report
-from planum.studies.articulation import RATE_HZ, Corpus, ParallelSpeech
-from planum.training.inversion.examples import (
+from planum.inversion.corpus import RATE_HZ, Corpus, ParallelSpeech
+from planum.inversion.examples import (
     Augmentation,
     Examples,
     cached_features,
     recorded_features,
 )
-from planum.training.inversion.fitting import Schedule, fit
-from planum.training.inversion.ridge import ridge_inverter
-from planum.training.inversion.teaching import taught
+from planum.inversion.fitting import Schedule, fit
+from planum.inversion.front_ends import LogMel
+from planum.inversion.inverter import InverterChoice, SpeechInverter
+from planum.inversion.networks import TractNetwork
+from planum.inversion.report import Comparison, write_inversion_report
+from planum.inversion.ridge import ridge_inverter
+from planum.inversion.scores import system_metrics, track_scores
+from planum.inversion.teaching import with_teachers_tracks
+from planum.io.atomic import write_text
+from planum.io.ema.sensors import read_sound
+from planum.io.tables import write_table
+from planum.storage.outputs import check_free, claim
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ class InversionExperiment(BaseExperiment):
         splits = self.splits(corpus.table)
         log.info(self._outline(corpus, splits))
         if not self.data.measured:
-            corpus = taught(corpus, given, self.workspace)
+            corpus = with_teachers_tracks(corpus, given, self.workspace)
         rows = corpus.table[["id", "subject", "text", "digest"]].to_numpy().tolist()
         data = fingerprint(rows, corpus.targets, given.fingerprint)
         with claim(output_dir, settings=self.settings, data=data, version=__version__) as claimed:
@@ -139,7 +139,7 @@ class InversionExperiment(BaseExperiment):
 
     def _outline(self, corpus: Corpus, splits: Sequence[Split]) -> str:
         return (
-            f"{len(corpus.table):,} {'simulated ' * corpus.simulated}utterances of "
+            f"{len(corpus.table):,} {'simulated ' if corpus.simulated else ''}utterances of "
             f"{corpus.table['subject'].nunique()} speakers. "
             f"Networks to fit: {len(splits) + (not self.first_fold_only)}."
         )
@@ -209,8 +209,8 @@ class InversionExperiment(BaseExperiment):
             model.scale.copy_(torch.tensor(scale))
             examples = Examples([files[row] for row in rows], [each / scale for each in targets])
             logger = TensorBoardLogger(folder / "tensorboard", "", name, default_hp_metric=False)
-            trainers = replace(self.trainers, logger=logger)
-            fit(model, examples, self.schedule, trainers, self.seed, progress / "last.ckpt")
+            checkpoint = progress / "last.ckpt"
+            fit(model, examples, self.schedule, self.trainers, self.seed, checkpoint, logger)
             if getattr(model.network, "ridge_share", 0):
                 pairs = zip(map(recorded_features, examples.files), examples.targets, strict=True)
                 front_end, n_frames = model.design["front_end"], model.network.stem_frames

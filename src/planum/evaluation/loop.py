@@ -2,153 +2,119 @@
 
 import gc
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+import torch
 from pytorch_lightning.loggers import TensorBoardLogger
 
 from planum.core.folds import Fold
-from planum.core.spec import Storable, from_spec, to_spec
+from planum.core.spec import fingerprint
 from planum.core.workers import Workers
-from planum.encoders.trainers import Trainers
-from planum.evaluation.model import FittedBranch, FittedSystem
-from planum.heads.fusion import WeightedMean
-from planum.heads.stacker import Stacked, Stacker
 from planum.io.cache import is_whole, write_arrays
-from planum.training.fold import FoldModule, ReadyBranch
+from planum.storage.parts import PartWriter, read_part
+from planum.training.datamodule import StudyDataModule
+from planum.training.network import Network
+from planum.training.stacker import FoldResult, Stacker
 from planum.training.stacking import StackingCallback
-
-
-class Job(NamedTuple):
-    """One observer's part of a fold. With nothing to test, it is the refit on all the data."""
-
-    number: int
-    fold: Fold
-    observer: str
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome(Storable):
-    """What a job leaves behind.
-
-    Attributes
-    ----------
-    scores
-        ``(replicate, row, class)`` by system, for the test ``rows``.
-    chosen
-        The candidate encoder and head of each view.
-    weights
-        Of each fusion that has them.
-    explanations
-        Summed over the test rows.
-    fitted
-        The main system, from the refit on all the data only.
-    """
-
-    rows: np.ndarray
-    scores: Mapping[str, np.ndarray]
-    chosen: Mapping[str, tuple[int, int]]
-    weights: Mapping[str, np.ndarray]
-    explanations: Mapping[str, Mapping[str, np.ndarray]]
-    fitted: FittedSystem | None
+from planum.training.trainers import Trainers
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FoldLoop:
-    """Fits every fold. With a ``folder``, each outcome is kept there, and a rerun resumes."""
+    """Fits folds. One with nothing to test is the main system's fit to all the data.
 
-    branches: Mapping[str, ReadyBranch]
+    With a ``folder``, each result is kept there, and a rerun resumes.
+    """
+
     stacker: Stacker
     main: str
+    datamodule: Callable[..., StudyDataModule]
+    stacking: Callable[[Stacker], StackingCallback]
     trainers: Trainers
     seed: int
     folder: Path | None = None
 
-    @property
-    def has_networks(self) -> bool:
-        return not all(branch.label_free for branch in self.branches.values())
-
-    def run(self, jobs: Sequence[Job], workers: Workers) -> list[Outcome]:
+    def run(self, folds: Sequence[Fold], workers: Workers) -> list[FoldResult]:
         if self.trainers.accelerator != "cpu" and type(workers) is Workers:
             workers = Workers(workers.jobs or 1)  # Many processes would fill one card's memory.
-        done = [self._stored(job) for job in jobs]
-        waiting = [job for job, outcome in zip(jobs, done, strict=True) if outcome is None]
-        fresh = iter(workers.map(self.fit, waiting, "Fitting folds", processes=self.has_networks))
-        return [outcome or next(fresh) for outcome in done]
+        systems = self.stacker.systems.values()
+        slow = any(not s.label_free or not all(h.quick for h in s.heads) for s in systems)
+        done = [self._stored(fold) for fold in folds]
+        waiting = [fold for fold, result in zip(folds, done, strict=True) if result is None]
+        fresh = iter(workers.map(self.fit, waiting, "Fitting folds", processes=slow))
+        return [result or next(fresh) for result in done]
 
-    def fit(self, job: Job) -> Outcome:
-        """Fresh encoders, a fresh Trainer, and the stacking callback."""
-        if self.has_networks:
-            gc.collect()  # The last job's networks are in reference cycles with their Trainers.
-        branches, stacker, final = self.branches, self.stacker, not len(job.fold.test)
-        if final:
-            members = stacker.fusions.get(self.main, (self.main,))
-            branches = {name: branches[name] for name in members}
-            fusions = {self.main: members} if len(members) > 1 else {}
-            stacker = replace(stacker, replicates=stacker.replicates.observed, fusions=fusions)
-        trainers = {name: self._trainers(job, name) for name in branches}
-        module = FoldModule(branches, job.fold, job.observer, stacker, trainers, self.seed)
-        callback = StackingCallback(stacker)
-        Trainers().make(0, [callback]).fit(module)
+    def fit(self, fold: Fold) -> FoldResult:
+        """Fresh encoders for the fold and its inner folds, and then the heads and fusions."""
+        stacker = self.stacker if len(fold.test) else self.stacker.only(self.main)
+        stacking = self.stacking(stacker)
+        for name, system in stacker.systems.items():
+            for split in () if system.fixed else stacker.splits(name, fold):
+                if stacker.can_learn(split.rows(system.inputs)[0]):
+                    for candidate in range(len(system.encoders)):
+                        self._fit_encoder(name, candidate, split, stacking)
+        result = stacking.stack(fold)
+        if path := self._path(fold):
+            writer = PartWriter()
+            spec = json.dumps(writer.write(result))
+            write_arrays(path, {"spec": np.array(spec), **writer.arrays})
+        if not all(system.label_free for system in stacker.systems.values()):
+            del stacking
+            gc.collect()  # Networks and their data are in reference cycles with their Trainers.
+        return result
 
-        stacked = callback.stacked
-        outcome = Outcome(
-            module.part.test,
-            {name: scores.astype(np.float32) for name, scores in stacked.scores.items()},
-            stacked.chosen,
-            {n: f.weights[0] for n, f in stacked.fusers.items() if isinstance(f, WeightedMean)},
-            {name: module.explain(name, encoder) for name, (encoder, _) in stacked.chosen.items()},
-            self._fitted(module, stacked) if final else None,
-        )
-        if path := self._path(job):
-            arrays: dict[str, np.ndarray] = {}
-            spec = json.dumps(to_spec(outcome, arrays))
-            write_arrays(path, {"spec": np.array(spec), **arrays})
-        return outcome
+    def _fit_encoder(
+        self, name: str, candidate: int, split: Fold, stacking: StackingCallback
+    ) -> None:
+        system = self.stacker.systems[name]
+        if not system.label_free:
+            rows = split.rows(system.inputs)[0]
+            torch.manual_seed(int(fingerprint(self.seed, name, candidate, rows)[:8], 16))
+        encoder = system.encoders[candidate](system.inputs.layout, split.study.target.n_outputs)
+        settings: dict[str, Any] = {"balanced": self.stacker.balanced}
+        if not isinstance(encoder, Network):
+            data = self.datamodule(name, system.inputs, split, **settings)
+            encoder.fit(data)
+            stacking.add(encoder, data, self.trainers.accelerator)
+            return
+        recipe = encoder.recipe
+        settings |= {"examples": encoder.examples, "batch_size": recipe.batch_size}
+        settings |= {"validation_share": recipe.validation_share if recipe.patience else 0}
+        data = self.datamodule(name, system.inputs, split, **settings)
+        places = self._places(name, split, logged=not (split.outer or candidate))
+        self.trainers.make(recipe.epochs, [stacking], **places).fit(encoder, datamodule=data)
+        del data.tensors  # The Trainer's cycles would keep every split's examples in memory.
+        encoder.trainer = None
 
-    def _fitted(self, module: FoldModule, stacked: Stacked) -> FittedSystem:
-        branches = {}
-        for name, scorer in stacked.scorers.items():
-            branch, candidate = self.branches[name].branch, stacked.chosen[name][0]
-            encoder = module.encoders.get((name, candidate, 0))
-            state = {k: v.numpy() for k, v in encoder.state_dict().items()} if encoder else {}
-            branches[name] = FittedBranch(branch.encoders[candidate], state, scorer)
-        return FittedSystem(branches, stacked.fusers.get(self.main))
+    def _places(self, name: str, fold: Fold, *, logged: bool) -> dict[str, Any]:
+        """Where a Trainer writes. Only a fold's first fit has its curves drawn."""
+        if self.folder is None:
+            return {}
+        boards = self.folder / "tensorboard"
+        logger = logged and TensorBoardLogger(boards, name, _name(fold), default_hp_metric=False)
+        return {"default_root_dir": self.folder, "logger": logger}
 
-    def _trainers(self, job: Job, name: str) -> Trainers:
-        if self.folder is None or self.branches[name].label_free:
-            return self.trainers
-        logger = TensorBoardLogger(
-            self.folder / "tensorboard", name, self._name(job), default_hp_metric=False
-        )
-        return replace(self.trainers, logger=logger)
-
-    def _stored(self, job: Job) -> Outcome | None:
-        path = self._path(job)
+    def _stored(self, fold: Fold) -> FoldResult | None:
+        path = self._path(fold)
         if path is None or not is_whole(path):
             return None
         with np.load(path) as arrays:
-            return from_spec(json.loads(str(arrays["spec"])), arrays)
+            return read_part(json.loads(str(arrays["spec"])), arrays)
 
-    def _path(self, job: Job) -> Path | None:
-        return self.folder and self.folder / "folds" / f"{self._name(job)}.npz"
-
-    def _name(self, job: Job) -> str:
-        fold = f"fold-{job.number}" if len(job.fold.test) else "all-data"
-        listener = self.stacker.study.observers.index(job.observer)
-        return f"{fold}-listener-{listener}" if job.observer else fold
+    def _path(self, fold: Fold) -> Path | None:
+        return self.folder and self.folder / "folds" / f"{_name(fold)}.npz"
 
 
-def jobs_of(folds: Sequence[Fold], *, refit: bool) -> list[Job]:
-    """A job per fold and observer, and with ``refit`` one more per observer on all the data."""
-    study = folds[0].splitter.study
-    jobs = [
-        Job(number, fold, observer)
-        for number, fold in enumerate(folds)
-        for observer in fold.observers
-    ]
-    everything = replace(folds[0], train=np.arange(len(study)), test=np.arange(0))
-    return jobs + [Job(len(folds), everything, observer) for observer in study.observers if refit]
+def all_data(fold: Fold) -> list[Fold]:
+    """For each observer, a fold that trains on every row and tests none."""
+    return replace(fold, train=np.arange(len(fold.study)), test=np.arange(0)).parts()
+
+
+def _name(fold: Fold) -> str:
+    name = f"fold-{fold.number}" if len(fold.test) else "all-data"
+    listener = fold.study.observers.index(fold.observer)
+    return f"{name}-listener-{listener}" if fold.observer else name

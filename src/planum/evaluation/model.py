@@ -1,67 +1,72 @@
 """The main system refitted on all the data, stored as JSON and tensors, to score new people."""
 
-import json
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
 
-from planum import __version__
-from planum.core.covariates import Coding
-from planum.core.errors import PlanumError
+from planum.core.covariates import Regressors
+from planum.core.errors import NoFiles, PlanumError
 from planum.core.inputs import Inputs, Layout
 from planum.core.predictions import Predictions
-from planum.core.spec import Storable, fingerprint, from_spec, to_spec
+from planum.core.spec import Storable, fingerprint
 from planum.core.study import Study
-from planum.encoders.base import EncoderFactory
-from planum.evaluation.qc import qc_table
-from planum.evaluation.runs import claim
-from planum.evaluation.tabulate import tabulate
-from planum.heads.fusion import Fuser
-from planum.heads.stacker import Scorer
-from planum.heads.vote import pool
-from planum.io.atomic import atomic, write_text
+from planum.core.targets import Target
+from planum.core.vote import pool
+from planum.heads.fusion import FittedFusion
+from planum.io.cells import listing
 from planum.io.tables import write_table
 from planum.io.workspace import Workspace
+from planum.storage.models import read_model, write_model
+from planum.storage.outputs import claim
 from planum.studies.source import Source
-from planum.training.fold import embed
-from planum.views.base import Branch, View
-
-FORMAT = 1
+from planum.training.encoder import EncoderFactory, embed
+from planum.training.stacker import AdjustedHead, FoldResult
+from planum.training.system import ViewSystem
+from planum.views.base import View
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class FittedBranch(Storable):
+class FittedView(Storable):
+    """A single-view system's encoder, that encoder's ``state_dict``, and its head."""
+
     encoder: EncoderFactory
     state: Mapping[str, np.ndarray]
-    scorer: Scorer
+    head: AdjustedHead
 
 
 @dataclass(frozen=True, eq=False)
 class FittedSystem(Storable):
-    """One observer's branches and their fuser."""
+    """One observer's single-view systems, and their fusion."""
 
-    branches: Mapping[str, FittedBranch]
-    fuser: Fuser | None
+    views: Mapping[str, FittedView]
+    fusion: FittedFusion | None
+
+    @classmethod
+    def of(cls, result: FoldResult, members: Mapping[str, ViewSystem], main: str) -> "FittedSystem":
+        views = {}
+        for name, head in result.heads.items():
+            encoder = members[name].encoders[result.chosen[name][0]]
+            views[name] = FittedView(encoder, result.states.get(name, {}), head)
+        return cls(views, result.fusions.get(main))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Model(Storable):
-    """Scores new recordings. Loading one builds only planum's own classes, and runs no code.
+    """Scores new recordings. Loading one runs no code from its folder.
 
     Attributes
     ----------
     source, views
         How the training study was prepared.
     layouts
-        Of each branch of the main system, in the fuser's order.
+        Of each member of the main system, in the fusion's order.
     observers
         A system per listener, or one under the empty name.
     """
@@ -70,29 +75,22 @@ class Model(Storable):
     views: Mapping[str, View]
     layouts: Mapping[str, Layout]
     main: str
-    target: str
-    classes: tuple[str, ...]
+    target: Target
+    target_column: str
     observers: Mapping[str, FittedSystem]
-    regressed_out: Coding
+    regressed_out: Regressors
     simulated: bool
 
     def save(self, folder: str | Path) -> None:
-        arrays: dict[str, np.ndarray] = {}
-        described = {"format": FORMAT, "kind": "study", "planum": __version__}
-        described["model"] = to_spec(self, arrays)
-        with atomic(Path(folder) / "tensors.safetensors") as draft:
-            save_file(arrays, draft)
-        write_text(Path(folder) / "model.json", json.dumps(described, indent=1))
+        write_model(folder, "study", self)
 
     @classmethod
     def load(cls, folder: str | Path) -> "Model":
-        described = read_description(folder)
-        try:
-            return from_spec(described["model"], load_file(Path(folder) / "tensors.safetensors"))
-        except (OSError, SafetensorError, KeyError, TypeError, ImportError) as error:
-            raise PlanumError(
-                f"{folder} is not a whole model ({error!r}). Copy the run's model folder again."
-            ) from error
+        return read_model(folder, "study")
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.target.classes
 
     def predict(
         self,
@@ -109,24 +107,26 @@ class Model(Storable):
         """
         workspace = workspace or Workspace.at()
         study = self._study(manifest, data or {}, workspace)
-        branches: dict[str, Branch] = {}
+        inputs: dict[str, Inputs] = {}
         for name, view in self.views.items():
-            branches |= view.branches(name, study, workspace, self.layouts)
-        branches = {n: b for n, b in branches.items() if b.inputs.present.any()}
-        if not branches:
+            with suppress(NoFiles):  # The fusion scores a sample from the views that it has.
+                for system, own in view.systems(name, study, workspace, self.layouts).items():
+                    if system in self.layouts and own.inputs.present.any():
+                        inputs[system] = self._alike(system, own.inputs)
+        if not inputs:
             raise PlanumError(
                 f"{manifest} has nothing that this model can score: it needs "
                 f"{' or '.join(self.layouts)}. Give the file columns that it was trained on."
             )
-        scores = self._scores(study, branches, workspace.device)
-        labelled = replace(study, table=study.table.assign(label=study.given(self.target)))
-        predictions = tabulate(labelled, scores, self.classes, np.full(len(study), ""))
+        scores = self._scores(study, inputs, workspace.device)
+        labelled = replace(study, table=study.table.assign(label=study.given(self.target_column)))
+        predictions = Predictions.of(labelled, scores, self.target, np.full(len(study), ""))
         if self.simulated:
             log.warning("This model learned from a simulated study. Its scores mean nothing.")
-            predictions = Predictions(predictions.table.assign(model="simulated"), self.classes)
+            predictions = Predictions(predictions.table.assign(model="simulated"), self.target)
         if output_dir is not None:
             with claim(output_dir, predictions=fingerprint(predictions.table.to_csv())) as folder:
-                write_table(qc_table(study, branches), folder / "qc.csv")
+                write_table(study.qc_table(inputs.values()), folder / "qc.csv")
                 write_table(predictions.by_subject(), folder / "subjects.csv")
                 write_table(predictions.table, folder / "predictions.csv")
         return predictions
@@ -141,9 +141,9 @@ class Model(Storable):
         return study
 
     def _scores(
-        self, study: Study, branches: Mapping[str, Branch], device: str
+        self, study: Study, inputs: Mapping[str, Inputs], device: str
     ) -> dict[str, np.ndarray]:
-        """``(1, row, class)`` for the main system and each of its views."""
+        """``(1, row, output)`` for the main system and each of its views."""
         covariates = self.regressed_out.complete_matrix(study.covariates, study.column("subject"))
         observers = study.column("observer")
         new = ~np.isin(observers, list(self.observers))
@@ -152,16 +152,14 @@ class Model(Storable):
         places, found = [], []
         for observer, system in self.observers.items():
             rows = np.flatnonzero(new | (observers == observer))
-            views = np.full((1, len(rows), len(self.layouts), len(self.classes) or 1), np.nan)
+            views = np.full((1, len(rows), len(self.layouts), self.target.n_outputs), np.nan)
             for number, name in enumerate(self.layouts):
-                if name in branches and name in system.branches:
-                    inputs, fitted = branches[name].inputs, system.branches[name]
-                    has = inputs.present[rows]
-                    if has.any():
-                        features = self._embed(name, fitted, inputs, rows[has], device)
-                        theirs = None if covariates is None else covariates[rows[has]]
-                        views[:, has, number] = fitted.scorer.scores(features, theirs)
-            main = system.fuser.scores(views) if system.fuser else views[:, :, 0]
+                view = system.views.get(name)
+                if view and name in inputs and (has := inputs[name].present[rows]).any():
+                    features = self._embed(name, view, inputs[name], rows[has], device)
+                    theirs = None if covariates is None else covariates[rows[has]]
+                    views[:, has, number] = view.head.scores(features, theirs)
+            main = system.fusion.scores(views) if system.fusion else views[:, :, 0]
             places.append(rows)
             found.append([main, *np.moveaxis(views, 2, 0)])
         return {
@@ -171,31 +169,24 @@ class Model(Storable):
             )
         }
 
-    def _embed(
-        self, name: str, fitted: FittedBranch, inputs: Inputs, rows: np.ndarray, device: str
-    ) -> np.ndarray:
+    def _embed(self, name: str, view: FittedView, *arguments: Any) -> np.ndarray:
+        encoder = view.encoder(self.layouts[name], self.target.n_outputs)
+        if view.state:
+            encoder.restore(view.state)
+        return embed(encoder, *arguments)
+
+    def _alike(self, name: str, inputs: Inputs) -> Inputs:
+        """Refuse arrays that do not mean what the model's did."""
         trained, given = self.layouts[name], inputs.layout
+        if not set(given.origins) <= set(trained.origins):
+            raise PlanumError(
+                f"The model's {name} view learned from {listing(trained.origins)}, and these "
+                f"recordings would come from {listing(given.origins)}. The two cannot be "
+                "compared. Give it the same kind of file, or train again."
+            )
         if (trained.shape, trained.channels) != (given.shape, given.channels):
             raise PlanumError(
                 f"The model's {name} view was trained on {trained.channels or trained.shape}, "
                 f"but these recordings give {given.channels or given.shape}."
             )
-        encoder = fitted.encoder(trained, len(self.classes) or 1)
-        if fitted.state:
-            encoder.restore(fitted.state)
-        return embed(encoder, inputs, rows, device)
-
-
-def read_description(folder: str | Path) -> dict[str, Any]:
-    """A model folder's ``model.json``, in a format that this version reads."""
-    path = Path(folder) / "model.json"
-    try:
-        described = json.loads(path.read_bytes())
-        version = described["format"]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise PlanumError(f"{path} is missing or damaged. Give a run's model folder.") from error
-    if version != FORMAT:
-        raise PlanumError(
-            f"{path} has format {version}, and this planum reads {FORMAT}. Upgrade it."
-        )
-    return described
+        return inputs

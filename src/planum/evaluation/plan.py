@@ -6,49 +6,55 @@ from functools import cached_property
 
 import pandas as pd
 
-from planum.core.covariates import Coding
+from planum.core.covariates import Regressors
 from planum.core.folds import Fold
-from planum.core.inputs import Stored
+from planum.core.inputs import CachedArray
 from planum.core.spec import fingerprint
 from planum.core.study import Study
-from planum.evaluation.loop import jobs_of
 from planum.evaluation.protocols import kept_share
-from planum.evaluation.qc import qc_table
-from planum.evaluation.resampling import Resampling
 from planum.evaluation.workload import Workload
-from planum.heads.stacker import Stacker
-from planum.training.fold import ReadyBranch
-from planum.views.base import Branch
+from planum.stats.resampling import Resampling
+from planum.training.stacker import Stacker
+from planum.training.system import ViewSystem
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
-    """``branches`` has the views' and then the baselines'; ``owners`` names each one's view."""
+    """``left_out`` says why each optional view that cannot run is not used."""
 
     study: Study
     folds: Sequence[Fold]
-    branches: Mapping[str, ReadyBranch]
-    owners: Mapping[str, str]
     main: str
     stacker: Stacker
     resampling: Resampling
-    regressed_out: Coding
+    regressed_out: Regressors
+    left_out: Sequence[str] = ()
 
-    @property
-    def views(self) -> dict[str, Branch]:
-        return {name: self.branches[name].branch for name in self.owners}
+    @cached_property
+    def systems(self) -> dict[str, ViewSystem]:
+        """Those of the views. The stacker has the baselines too."""
+        return {name: system for name, system in self.stacker.systems.items() if system.view}
+
+    @cached_property
+    def parts(self) -> list[Fold]:
+        """What is fitted: each fold, or with listeners each one's part of each fold."""
+        return [part for fold in self.folds for part in fold.parts()]
+
+    def splits(self, system: str) -> list[Fold]:
+        """Every fold and inner fold to which an encoder of this system must be fitted."""
+        return [split for part in self.parts for split in self.stacker.splits(system, part)]
 
     @cached_property
     def qc(self) -> pd.DataFrame:
-        return qc_table(self.study, self.views)
+        return self.study.qc_table(system.inputs for system in self.systems.values())
 
     @cached_property
     def workload(self) -> Workload:
-        return Workload.of(self.branches, self.stacker, jobs_of(self.folds, refit=False))
+        return Workload.of(self.stacker, self.parts)
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.study.notes, f"Views used: {', '.join(self.owners)}."]
+        notes = [*self.study.notes, *self.left_out, f"Views used: {', '.join(self.systems)}."]
         if (share := kept_share(self.folds)) < 0.8:
             notes.append(
                 f"The gap around held-out scans leaves {share:.0%} of the rest to train on."
@@ -69,15 +75,12 @@ class Plan:
             f"of networks and {work.head_fits:,} of heads, before permutations."
         )
 
-    def fingerprint(self) -> str:
-        return data_fingerprint(self.study, {n: b.branch for n, b in self.branches.items()})
 
-
-def data_fingerprint(study: Study, branches: Mapping[str, Branch]) -> str:
+def data_fingerprint(study: Study, systems: Mapping[str, ViewSystem]) -> str:
     """Changes with the labels, the covariates or any signal, but not with where the cache lies."""
     signals = {
-        name: [(i.path.name, i.member) if isinstance(i, Stored) else i for i in branch.inputs.items]
-        for name, branch in branches.items()
+        name: [(i.path.name, i.member) if isinstance(i, CachedArray) else i for i in s.inputs.items]
+        for name, s in systems.items()
     }
     labels = study.table[["id", "subject", "observer", "item", "label"]]
     return fingerprint(labels.to_csv(), study.covariates.to_csv(), signals)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from planum.core.design import blocks_of, linked_runs, rank_within
 from planum.core.errors import PlanumError
 from planum.core.folds import Fold, Grouping, Splitter
 from planum.core.study import Study
-from planum.evaluation.design import episodes, linked_runs, rank_within
 
 
 def kept_share(folds: Sequence[Fold]) -> float:
     """The share of the rows outside a test set that the gap leaves for training."""
-    n_rows = len(folds[0].splitter.study)
+    n_rows = len(folds[0].study)
     return sum(len(fold.train) for fold in folds) / max(n_rows * (len(folds) - 1), 1)
 
 
@@ -79,8 +79,8 @@ class Protocol:
         turn = pd.Series(rank_within(linked, study.codes("observer")))
         runs = Grouping("runs", turn.groupby(linked).transform("max").to_numpy())
         if study.table["item"].duplicated().any():
-            return [runs, Grouping("stimuli", episodes(study))]
-        return [runs, Grouping("blocks", episodes(study), contiguous=True)]
+            return [runs, Grouping("stimuli", blocks_of(study))]
+        return [runs, Grouping("blocks", blocks_of(study), contiguous=True)]
 
 
 @dataclass(frozen=True, kw_only=True)

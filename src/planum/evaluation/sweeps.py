@@ -1,13 +1,13 @@
 """The finished runs in a folder, as one table."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from planum.core.errors import PlanumError
+from planum.core.spec import flatten
 
 
 def compare_runs(folder: str | Path) -> pd.DataFrame:
@@ -18,7 +18,7 @@ def compare_runs(folder: str | Path) -> pd.DataFrame:
             f"{folder} holds no finished run: there is no metrics.json in or below it."
         )
     runs = pd.DataFrame([_row(path, folder) for path in paths])
-    settings = pd.DataFrame([dict(_settings(path.with_name("run.json"))) for path in paths])
+    settings = pd.DataFrame([_settings(path.with_name("run.json")) for path in paths])
     differing = settings.loc[:, settings.nunique(dropna=False) > 1].fillna("")
     # Where the kind of a part differs, as of the head, its settings follow from that.
     differing = differing[[key for key in differing if key.rpartition(".")[0] not in differing]]
@@ -47,18 +47,6 @@ def _row(path: Path, folder: str | Path) -> dict[str, Any]:
     }
 
 
-def _settings(path: Path) -> Iterator[tuple[str, str]]:
-    def leaves(key: str, value: Any) -> Iterator[tuple[str, str]]:
-        if isinstance(value, dict):
-            for name, item in value.items():
-                if name.startswith("$"):
-                    yield key, item.rpartition(".")[2]
-                else:
-                    yield from leaves(f"{key}.{name}".lstrip("."), item)
-        elif isinstance(value, list) and value and isinstance(value[0], dict):
-            yield key, "+".join(dict(leaves("", item)).get("", "") for item in value)
-        else:
-            yield key, str(value)
-
-    if path.exists():
-        yield from leaves("", json.loads(path.read_bytes()).get("settings", {}))
+def _settings(path: Path) -> dict[str, str]:
+    settings = json.loads(path.read_bytes()).get("settings", {}) if path.exists() else {}
+    return {name: str(value) for name, value in flatten(settings)}

@@ -1,13 +1,13 @@
 """How much fitting a run needs, counted before it starts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from planum.evaluation.loop import Job
-from planum.heads.stacker import Stacker
-from planum.training.fold import ReadyBranch
+from planum.core.folds import Fold
+from planum.training.stacker import Stacker
+from planum.training.system import ViewSystem
 
 _BOOKKEEPING_S = 1e-7  # Per training row and replicate: weights, scores and fusion.
 
@@ -23,35 +23,31 @@ class Workload:
     thinned: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls, branches: Mapping[str, ReadyBranch], stacker: Stacker, jobs: Sequence[Job]
-    ) -> "Workload":
-        work, n_classes = cls(), len(stacker.study.classes)
-        n_problems = n_classes if n_classes > 2 else 1
-        nested = {n for n, b in branches.items() if stacker.needs_inner_folds(n, b.n_candidates)}
-        for job in jobs:
-            part = job.fold.of(job.observer)
-            inner = part.inner() if nested else []
-            work.n_inner = max(work.n_inner, len(inner))
-            for name, ready in branches.items():
-                parts = [part, *inner] if name in nested else [part]
-                work.head_fits += len(parts) * ready.n_candidates
-                if not ready.label_free:
-                    work.network_fits += len(parts) * len(ready.fixed)
-                    continue
-                for split in parts:
-                    n_rows = len(ready.rows(job.fold, split)[0])
-                    work.replicate_s += n_problems * work._seconds(name, ready, n_rows)
+    def of(cls, stacker: Stacker, folds: Sequence[Fold]) -> "Workload":
+        work, n_outputs = cls(), stacker.study.target.n_outputs
+        n_problems = n_outputs if n_outputs > 2 else 1
+        for fold in folds:
+            for name, system in stacker.systems.items():
+                splits = stacker.splits(name, fold)
+                work.n_inner = max(work.n_inner, len(splits) - 1)
+                work.head_fits += len(splits) * system.n_candidates
+                if not system.label_free:
+                    work.network_fits += len(splits) * len(system.encoders)
+                for n_rows in (len(split.rows(system.inputs)[0]) for split in splits):
+                    thinned = any(n_rows > (head.max_rows or n_rows) for head in system.heads)
+                    if thinned and system.view and name not in work.thinned:
+                        work.thinned.append(name)
+                    if system.label_free and stacker.refits(system.heads):
+                        work.replicate_s += n_problems * _seconds(system, n_rows)
         return work
 
-    def _seconds(self, name: str, ready: ReadyBranch, n_rows: int) -> float:
-        seconds, own_width = 0.0, int(np.abs(np.prod(ready.branch.inputs.layout.shape)))
-        for head in ready.branch.heads:
-            n_used = min(n_rows, head.max_rows or n_rows)
-            if n_used < n_rows and name not in self.thinned and not name.startswith("confound/"):
-                self.thinned.append(name)
-            for fixed in ready.fixed:
-                # An encoder's width is unknown until it is fitted, and is seldom small.
-                width = max(own_width, n_used + 1) if fixed is None else fixed.shape[1]
-                seconds += head.nominal_seconds(n_used, width) + _BOOKKEEPING_S * n_used
-        return seconds
+
+def _seconds(system: ViewSystem, n_rows: int) -> float:
+    seconds, own_width = 0.0, int(np.abs(np.prod(system.inputs.layout.shape)))
+    for head in system.heads:
+        n_used = min(n_rows, head.max_rows or n_rows)
+        # An encoder's width is unknown until it is fitted, and is seldom small.
+        guesses = [max(own_width, n_used + 1)] * len(system.encoders)
+        for width in [fixed.shape[1] for fixed in system.fixed] or guesses:
+            seconds += head.nominal_seconds(n_used, width) + _BOOKKEEPING_S * n_used
+    return seconds

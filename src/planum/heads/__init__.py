@@ -1,1 +1,1 @@
-"""Classifiers, regressors, their stacking and the vote."""
+"""From features to scores, and from the scores of several views to one."""

@@ -5,17 +5,19 @@ Scores are ``(replicate, row, view, class)``, with NaN where a row lacks a view.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.linalg import null_space
 
-from planum.core.spec import Storable
-from planum.heads.base import Head, Machine
+from planum.core.spec import Storable, in_words
+from planum.core.targets import Rating, Target
+from planum.heads.base import FittedHead
+from planum.heads.estimator import as_heads
 from planum.heads.kernel import SVM
 
 
-class Fuser(Protocol):
+class FittedFusion(Protocol):
     def scores(self, scores: np.ndarray) -> np.ndarray:
         """Fuse to ``(replicate, row, class)``."""
 
@@ -27,7 +29,7 @@ class Fusion(Storable, ABC):
     Parameters
     ----------
     out_of_fold
-        Learn from scores of rows that the heads did not train on. Off, the fuser trusts
+        Learn from scores of rows that the heads did not train on. Off, the fusion trusts
         whichever view overfits most.
     """
 
@@ -37,16 +39,16 @@ class Fusion(Storable, ABC):
     def fit(
         self,
         scores: np.ndarray,
-        targets: np.ndarray,
+        labels: np.ndarray,
         weights: np.ndarray,
-        n_classes: int,
+        target: Target,
         n_units: int,
-    ) -> Fuser:
-        """Learn from ``(replicate, row)`` targets, given to ``n_units`` independent things."""
+    ) -> FittedFusion:
+        """Learn from ``(replicate, row)`` labels, given to ``n_units`` independent things."""
 
 
 @dataclass(frozen=True, eq=False)
-class WeightedMean(Storable):
+class FittedWeightedFusion(Storable):
     """``centre`` plus the weighted mean of ``(score - offset) @ filter`` over a row's views."""
 
     weights: np.ndarray
@@ -63,7 +65,7 @@ class WeightedMean(Storable):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stack(Fusion):
+class WeightedFusion(Fusion):
     """Non-negative least squares, shrunk towards equal weights. It never sees missingness.
 
     Each view is first centred on its class-balanced mean. Otherwise a view that leans to one
@@ -78,35 +80,39 @@ class Stack(Fusion):
         The pull towards equal weights, which fades as the study grows.
     """
 
+    phrase = "non-negative stacking [@stacking]"
+
     shrinkage: float = 4.0
 
     def fit(
         self,
         scores: np.ndarray,
-        targets: np.ndarray,
+        labels: np.ndarray,
         weights: np.ndarray,
-        n_classes: int,
+        target: Target,
         n_units: int,
-    ) -> WeightedMean:
+    ) -> FittedWeightedFusion:
         n_views = scores.shape[2]
-        goals = goals_of(targets, n_classes)
-        centre = np.nan_to_num(_mean(goals, weights))
-        goals = goals - centre[:, None]
+        ideal = target.ideal_scores(labels)
+        centre = np.nan_to_num(_mean(ideal, weights))
+        ideal = ideal - centre[:, None]
         offsets = np.stack(
-            [_balanced_mean(scores[:, :, v], targets, weights, n_classes) for v in range(n_views)],
+            [_balanced_mean(scores[:, :, v], labels, weights, target) for v in range(n_views)],
             1,
         )
         offsets = np.where(np.isnan(offsets), centre[:, None], offsets)
-        contrasts = null_space(np.ones((1, n_classes))) if n_classes else np.ones((1, 1))
+        contrasts = null_space(np.ones((1, target.n_outputs)))
+        if isinstance(target, Rating):
+            contrasts = np.ones((1, 1))
         centred = np.nan_to_num(scores - offsets[:, None]).swapaxes(1, 2) @ contrasts
         shares = (weights / weights.sum(axis=1, keepdims=True).clip(1e-12))[:, None, :, None]
 
-        # A view's own contrasts are those along which it agrees most and least with the goals.
-        cross = (centred * shares).mT @ (goals @ contrasts)[:, None]
+        # A view's own contrasts are where it agrees most and least with the ideal scores.
+        cross = (centred * shares).mT @ (ideal @ contrasts)[:, None]
         agreements, axes = np.linalg.eigh((cross + cross.mT) / 2)
         parts, directions = _side_by_side_views(centred @ axes), _side_by_side_views(axes)
         gram = ((parts * shares[:, 0]).mT @ parts) * (directions.mT @ directions)
-        variance = np.nansum(_mean(goals**2, weights), axis=1) / contrasts.shape[1]
+        variance = np.nansum(_mean(ideal**2, weights), axis=1) / contrasts.shape[1]
         pull = self.shrinkage / n_units * variance + 1e-12
         gram += pull[:, None, None] * np.eye(gram.shape[1])
         aim = agreements.reshape(len(gram), -1) + pull[:, None] / n_views
@@ -114,62 +120,62 @@ class Stack(Fusion):
         mix = _non_negative(gram, aim).reshape(agreements.shape) + 1e-3
 
         axes, means = contrasts @ axes, mix.mean(axis=2, keepdims=True)
-        return WeightedMean(
+        return FittedWeightedFusion(
             weights=means[..., 0] / means.sum(axis=1),
             offsets=offsets,
             filters=(axes * (mix / means)[:, :, None]) @ axes.mT,
-            centre=np.zeros_like(centre) if n_classes else centre,
+            centre=centre if isinstance(target, Rating) else np.zeros_like(centre),
         )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mean(Stack):
-    """Equal weights: `Stack` shrunk all the way."""
+class EqualFusion(WeightedFusion):
+    """Equal weights: `WeightedFusion` shrunk all the way."""
+
+    phrase = "an equal mean"
 
     shrinkage: float = 1e12
 
 
 @dataclass(frozen=True, eq=False)
-class MachinePerReplicate(Storable):
-    machines: tuple[Machine, ...]
+class FittedHeadFusion(Storable):
+    heads: tuple[FittedHead, ...]
 
     def scores(self, scores: np.ndarray) -> np.ndarray:
-        pairs = zip(self.machines, _side_by_side(scores), strict=True)
-        fused = np.concatenate([machine.scores(features) for machine, features in pairs])
+        pairs = zip(self.heads, _side_by_side(scores), strict=True)
+        fused = np.concatenate([head.scores(features) for head, features in pairs])
         return np.where(np.isnan(scores).all(axis=2), np.nan, fused)
 
 
 @dataclass(frozen=True, kw_only=True)
-class SecondHead(Fusion):
-    """The papers' fuser: another SVM, on the views' scores. A missing score counts as zero."""
+class HeadFusion(Fusion):
+    """The papers' fusion: another SVM, on the views' scores. A missing score counts as zero."""
 
-    head: Head = field(default_factory=lambda: SVM(kernel="linear"))
+    head: Any = field(default_factory=lambda: SVM(kernel="linear"))
+
+    @property
+    def phrase(self) -> str:  # type: ignore[override]
+        return f"{in_words(as_heads(self.head)[0])} [@stacking]"
 
     def fit(
         self,
         scores: np.ndarray,
-        targets: np.ndarray,
+        labels: np.ndarray,
         weights: np.ndarray,
-        n_classes: int,
+        target: Target,
         n_units: int,
-    ) -> MachinePerReplicate:
-        replicates = zip(_side_by_side(scores), targets[:, None], weights[:, None], strict=True)
-        return MachinePerReplicate(tuple(self.head.solve(*one, n_classes) for one in replicates))
-
-
-def goals_of(targets: np.ndarray, n_classes: int) -> np.ndarray:
-    """The scores of a perfect head: +1 for the true class and -1 for the rest, or the value."""
-    if not n_classes:
-        return targets[..., None]
-    return np.where(targets[..., None] == np.arange(n_classes), 1.0, -1.0)
+    ) -> FittedHeadFusion:
+        replicates = zip(_side_by_side(scores), labels[:, None], weights[:, None], strict=True)
+        head = as_heads(self.head)[0]
+        return FittedHeadFusion(tuple(head.solve(*one, target) for one in replicates))
 
 
 def agreement(
-    scores: np.ndarray, targets: np.ndarray, weights: np.ndarray, n_classes: int
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, target: Target
 ) -> np.ndarray:
-    """Per replicate, the weighted correlation of ``(replicate, row, class)`` scores and goals."""
+    """Per replicate, the weighted correlation of ``(replicate, row, class)`` and ideal scores."""
     weights = weights * np.isfinite(scores[..., 0])
-    a, b = np.nan_to_num(scores), goals_of(targets, n_classes)
+    a, b = np.nan_to_num(scores), target.ideal_scores(labels)
     a, b = a - _mean(a, weights)[:, None], b - _mean(b, weights)[:, None]
     ab, aa, bb = (_mean(product, weights).sum(axis=1) for product in (a * b, a * a, b * b))
     return np.nan_to_num(ab / np.sqrt(aa * bb + 1e-24))
@@ -194,12 +200,13 @@ def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _balanced_mean(
-    scores: np.ndarray, targets: np.ndarray, weights: np.ndarray, n_classes: int
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, target: Target
 ) -> np.ndarray:
     weights = weights * np.isfinite(scores[..., 0])
-    for label in range(n_classes):
-        total = (weights * (targets == label)).sum(axis=1, keepdims=True)
-        weights = np.where(targets == label, weights / total.clip(1e-12), weights)
+    strata = target.strata(labels)
+    for stratum in range(target.n_outputs):
+        total = (weights * (strata == stratum)).sum(axis=1, keepdims=True)
+        weights = np.where(strata == stratum, weights / total.clip(1e-12), weights)
     return _mean(np.nan_to_num(scores), weights)
 
 

@@ -1,21 +1,142 @@
 """The heads that ship: support vector machines, logistic regression and ridge regression."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
+from sklearn.base import BaseEstimator
 
 from planum.core.errors import PlanumError
-from planum.heads.base import Head, kernel_matrix
+from planum.core.spec import Storable
+from planum.core.targets import Rating, Target, target_of
+from planum.core.vote import decide
+from planum.heads.base import Head
 from planum.heads.smo import solve_duals
 
 Outputs = tuple[np.ndarray, np.ndarray, np.ndarray | None, float | None]
 
 
+@dataclass(frozen=True, eq=False)
+class FittedKernelHead(Storable):
+    """``coef @ basis(features) + bias``, for each replicate of the labels.
+
+    Attributes
+    ----------
+    mean, scale
+        The scaler.
+    coef, bias
+        ``(replicate, output, basis)`` and ``(replicate, output)``. Two classes share one output.
+    support, gamma
+        The basis is the RBF kernel to ``support``, or without ``gamma`` the dot product with
+        it, or without either the features themselves.
+    """
+
+    mean: np.ndarray
+    scale: np.ndarray
+    coef: np.ndarray
+    bias: np.ndarray
+    support: np.ndarray | None = None
+    gamma: float | None = None
+    mirrored: bool = False
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        """``(replicate, row, class)`` decision scores, or ``(replicate, row, 1)`` values."""
+        basis = (features - self.mean) / self.scale
+        if self.support is not None:
+            basis = kernel_matrix(basis, self.support, self.gamma).astype(np.float64)
+        flat = self.coef.reshape(self.bias.size, basis.shape[1]) @ basis.T
+        scores = flat.reshape(*self.bias.shape, len(basis)).swapaxes(1, 2) + self.bias[:, None]
+        return np.concatenate([-scores, scores], axis=-1) if self.mirrored else scores
+
+
+def kernel_matrix(a: np.ndarray, b: np.ndarray, gamma: float | None) -> np.ndarray:
+    """The RBF kernel between two sets of rows, or without ``gamma`` their dot products.
+
+    Distances are taken in float64, and the kernel is kept in float32, as LIBSVM keeps it.
+    """
+    if gamma is not None:  # Two more columns turn one product into -gamma * |a - b|^2.
+        a = np.column_stack([2 * gamma * a, -gamma * (a * a).sum(axis=1), np.ones(len(a))])
+        b = np.column_stack([b, np.ones(len(b)), -gamma * (b * b).sum(axis=1)])
+    kernel = np.empty((len(a), len(b)), dtype=np.float32)
+    step = max(2**17 // max(len(b), 1), min(a.shape[1], 512))  # Blocks that stay in the cache.
+    for start in range(0, len(a), step):
+        block = kernel[start : start + step]
+        block[:] = a[start : start + step] @ b.T
+        if gamma is not None:
+            np.exp(block.clip(min=-60, out=block), out=block)  # Denormal results would be slow.
+    return kernel
+
+
 @dataclass(kw_only=True, eq=False)
-class SVM(Head):
+class KernelHead(Head, BaseEstimator):
+    """Shares its scaler and its kernel among all permutations, which makes them cheap.
+
+    Several classes are fitted one versus all. It also follows scikit-learn's protocol, where a
+    float ``y`` is a rating.
+    """
+
+    quick = True
+
+    @abstractmethod
+    def fit_outputs(
+        self, features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, regression: bool
+    ) -> Outputs:
+        """Fit ``(problem, row)`` wanted scores, which are +1 and -1 or standardised ratings.
+
+        Returns a `FittedKernelHead`'s ``coef``, ``bias``, ``support`` and ``gamma``, with one
+        leading axis of problems.
+        """
+
+    def solve(
+        self,
+        features: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        target: Target,
+        scale_on: np.ndarray | None = None,
+    ) -> FittedKernelHead:
+        mean, scale = self.scaler(features if scale_on is None else scale_on)
+        mirrored, regression = target.n_outputs == 2, isinstance(target, Rating)
+        wanted = target.ideal_scores(labels).swapaxes(1, 2)[:, int(mirrored) :]
+        centre, spread = np.zeros((len(labels), 1)), np.ones((len(labels), 1))
+        if regression:
+            centre, spread = wanted.mean(axis=2), wanted.std(axis=2).clip(1e-12)
+            wanted = (wanted - centre[..., None]) / spread[..., None]
+        shape = wanted.shape[:2]
+        coef, bias, support, gamma = self.fit_outputs(
+            (features - mean) / scale,
+            np.ascontiguousarray(wanted.reshape(-1, len(features))),
+            np.repeat(weights.astype(np.float64), shape[1], axis=0),
+            regression,
+        )
+        # A linear head is kept as plain weights where those are the smaller.
+        if support is not None and not gamma and min(len(coef), support.shape[1]) <= len(support):
+            coef, support = coef @ support, None
+        coef = coef.reshape(*shape, coef.shape[1]) * spread[..., None]
+        bias = bias.reshape(shape) * spread + centre
+        return FittedKernelHead(mean, scale, coef, bias, support, gamma, mirrored)
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        self.target_ = target_of(np.asarray(y))
+        self.classes_, labels = np.array(self.target_.classes), self.target_.encode(np.asarray(y))
+        weights = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight)
+        self.fitted_ = self.solve(np.asarray(X, float), labels[None], weights[None], self.target_)
+        return self
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        scores = self.fitted_.scores(np.asarray(X))[0]
+        return scores if scores.shape[1] > 2 else scores[:, -1]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.target_.decode(decide(self.fitted_.scores(np.asarray(X))[0]))
+
+
+@dataclass(kw_only=True, eq=False)
+class SVM(KernelHead):
     """scikit-learn's ``SVC``, or for regression its ``SVR(epsilon=0)`` on a standardised target.
 
     Parameters
@@ -25,6 +146,8 @@ class SVM(Head):
     gamma
         Of the RBF kernel. The default is ``gamma_factor`` over the number of features.
     """
+
+    phrase = "a support vector machine"
 
     kernel: str = "rbf"
     C: float = 1.0
@@ -38,15 +161,15 @@ class SVM(Head):
             raise PlanumError(f"head.kernel is {self.kernel!r}. Use rbf or linear.")
 
     def fit_outputs(
-        self, features: np.ndarray, goals: np.ndarray, weights: np.ndarray, regression: bool
+        self, features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, regression: bool
     ) -> Outputs:
         gamma = None
         if self.kernel == "rbf":
             gamma = self.gamma or self.gamma_factor / features.shape[1]
         kernel = kernel_matrix(features, features, gamma)
         bound = self.C * weights
-        lower, upper = -bound * (regression | (goals < 0)), bound * (regression | (goals > 0))
-        coef, bias = solve_duals(kernel, goals, lower, upper)
+        lower, upper = -bound * (regression | (wanted < 0)), bound * (regression | (wanted > 0))
+        coef, bias = solve_duals(kernel, wanted, lower, upper)
         used = coef.any(axis=0)
         return coef[:, used], bias, features[used], gamma
 
@@ -57,32 +180,38 @@ class SVM(Head):
 
 
 @dataclass(kw_only=True, eq=False)
-class Logistic(Head):
+class Logistic(KernelHead):
     """scikit-learn's ``LogisticRegression``, one versus all."""
+
+    phrase = "logistic regression"
 
     C: float = 1.0
 
     def fit_outputs(
-        self, features: np.ndarray, goals: np.ndarray, weights: np.ndarray, regression: bool
+        self, features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, regression: bool
     ) -> Outputs:
         if regression:
             raise PlanumError("head=logistic needs classes. For a rating, use head=ridge.")
-        return _penalised(features, goals, weights, 1 / self.C, logistic=True)
+        return _penalised(features, wanted, weights, 1 / self.C, logistic=True)
 
     def nominal_seconds(self, n_rows: int, n_features: int) -> float:
         return 8 * _step_seconds(n_rows, n_features)
 
 
 @dataclass(kw_only=True, eq=False)
-class Ridge(Head):
+class Ridge(KernelHead):
     """scikit-learn's ``Ridge``. The default ``alpha`` is the number of features."""
+
+    phrase = "ridge regression"
 
     alpha: float | None = None
 
     def fit_outputs(
-        self, features: np.ndarray, goals: np.ndarray, weights: np.ndarray, regression: bool
+        self, features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, regression: bool
     ) -> Outputs:
-        return _penalised(features, goals, weights, self.alpha or features.shape[1], logistic=False)
+        return _penalised(
+            features, wanted, weights, self.alpha or features.shape[1], logistic=False
+        )
 
     def nominal_seconds(self, n_rows: int, n_features: int) -> float:
         return _step_seconds(n_rows, n_features)
@@ -97,7 +226,7 @@ def svm_grid(
 
 
 def _penalised(
-    features: np.ndarray, goals: np.ndarray, weights: np.ndarray, penalty: float, logistic: bool
+    features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, penalty: float, logistic: bool
 ) -> Outputs:
     """Newton's method on all problems at once. Squared error needs one step."""
     support = None
@@ -107,15 +236,15 @@ def _penalised(
         support, features = (vectors / root).T @ features, vectors * root
     design = np.column_stack([features, np.ones(len(features))])
     ridge = np.append(np.full(features.shape[1], float(penalty)), 1e-8)
-    coef = np.zeros((len(goals), design.shape[1]))
-    n_blocks = min(len(goals), 1 + len(goals) * design.size // 2**20)
-    for block in np.array_split(np.arange(len(goals)), n_blocks):
-        goal, weight = goals[block], weights[block]
+    coef = np.zeros((len(wanted), design.shape[1]))
+    n_blocks = min(len(wanted), 1 + len(wanted) * design.size // 2**20)
+    for block in np.array_split(np.arange(len(wanted)), n_blocks):
+        ideal, weight = wanted[block], weights[block]
         for _ in range(30 if logistic else 1):
-            residual, curvature = goal, weight
+            residual, curvature = ideal, weight
             if logistic:
                 chance = expit(coef[block] @ design.T)
-                residual, curvature = (goal > 0) - chance, weight * chance * (1 - chance)
+                residual, curvature = (ideal > 0) - chance, weight * chance * (1 - chance)
             hessian = (design.T * curvature[:, None]) @ design + np.diag(ridge)
             slope = (weight * residual) @ design - ridge * coef[block]
             step = np.linalg.solve(hessian, slope[..., None])[..., 0]

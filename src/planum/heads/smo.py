@@ -12,20 +12,20 @@ _FAR = 1e30
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def solve_duals(
-    kernel: np.ndarray, goals: np.ndarray, lower: np.ndarray, upper: np.ndarray
+    kernel: np.ndarray, wanted: np.ndarray, lower: np.ndarray, upper: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each problem, maximise ``goal @ b - b @ kernel @ b / 2`` with ``sum(b) = 0``.
+    """For each problem, maximise ``wanted @ b - b @ kernel @ b / 2`` with ``sum(b) = 0``.
 
-    ``goals`` and the bounds on ``b`` are ``(problem, row)``. Returns ``b`` and the biases.
+    ``wanted`` and the bounds on ``b`` are ``(problem, row)``. Returns ``b`` and the biases.
     """
-    n_problems, n = goals.shape
+    n_problems, n = wanted.shape
     coef, bias = np.zeros((n_problems, n)), np.zeros(n_problems)
     diagonal = np.diag(kernel).astype(np.float64)
     # Adding these to the gradient hides rows that cannot rise or fall, without a branch.
     no_rise, no_fall, work = np.empty(n), np.empty(n), np.empty(n)
     for problem in range(n_problems):
         b, low, high = coef[problem], lower[problem], upper[problem]
-        gradient = goals[problem].copy()
+        gradient = wanted[problem].copy()
         for k in range(n):
             no_rise[k] = 0.0 if high[k] > 0 else -_FAR
             no_fall[k] = 0.0 if low[k] < 0 else _FAR
@@ -59,7 +59,7 @@ def solve_duals(
         free = (b > low) & (b < high)
         if free.any():
             bias[problem] = gradient[free].mean()
-        elif top < -_FAR / 2 or bottom > _FAR / 2:  # One class only: answer with its goal.
+        elif top < -_FAR / 2 or bottom > _FAR / 2:  # One class only: answer with that class.
             bias[problem] = -1.0 if top < -_FAR / 2 else 1.0
         else:
             bias[problem] = (top + bottom) / 2

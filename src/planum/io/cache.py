@@ -1,18 +1,24 @@
-"""Label-free features on disk, keyed on content and settings."""
+"""Label-free features on disk, keyed on everything that went into them."""
 
+import dataclasses
 import hashlib
+import inspect
+import sys
+import uuid
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 from filelock import FileLock
 from xxhash import xxh3_128
 
 from planum import __version__
-from planum.core.spec import fingerprint
+from planum.core.spec import SpecWriter, fingerprint
 from planum.io.atomic import atomic
 
 Arrays = Mapping[str, np.ndarray] | Iterable[tuple[str, np.ndarray]]
@@ -22,39 +28,93 @@ Arrays = Mapping[str, np.ndarray] | Iterable[tuple[str, np.ndarray]]
 class Cache:
     """A folder of ``.npz`` entries that parallel runs can share. A damaged entry is rebuilt."""
 
-    folder: Path
+    folder: Path = field(compare=False)
 
-    def entry(self, kind: str, key: Any, compute: Callable[[], Arrays]) -> Path:
-        """The file that holds ``compute()``'s named arrays, which is called at most once per key.
+    def entry(self, compute: Callable[..., Arrays], *arguments: Any) -> Path:
+        """The file that holds the named arrays of ``compute(*arguments)``, which runs once.
 
-        ``key`` is anything that `fingerprint` takes. It must hold every setting that shapes the
-        arrays, and the `digest` of every file that they come from.
+        Nobody writes a key: it is made of the function, a method's object, the arguments, and the
+        code of all their classes. A `Path` stands for its file's content. Only a dataclass field
+        with ``compare=False`` is left out.
         """
-        path = self.folder / kind / f"{fingerprint(__version__, key)}.npz"
+        key = fingerprint(__version__, _KeyWriter(self).write([compute, *arguments]))
+        path = self.folder / compute.__name__.strip("_<>") / f"{key}.npz"
         if not is_whole(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
                 if not is_whole(path):
-                    write_arrays(path, compute())
+                    write_arrays(path, compute(*arguments))
         return path
 
-    def arrays(self, kind: str, key: Any, compute: Callable[[], Arrays]) -> dict[str, np.ndarray]:
+    def arrays(self, compute: Callable[..., Arrays], *arguments: Any) -> dict[str, np.ndarray]:
         """Like `entry`, but read into memory."""
-        with np.load(self.entry(kind, key, compute)) as entry:
+        with np.load(self.entry(compute, *arguments)) as entry:
             return dict(entry)
 
     def digest(self, path: str | Path) -> str:
-        """A hash of a file's content. The file is read again only if it has been touched."""
-
-        def read() -> Arrays:
-            with Path(path).open("rb") as file:
-                return {"digest": np.array(hashlib.file_digest(file, xxh3_128).hexdigest())}
-
+        """`file_digest`, which reads a large file again only if it has been touched."""
         stat = Path(path).stat()
         if stat.st_size < 2**20:
-            return str(dict(read())["digest"])
-        key = (Path(path).resolve(), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        return str(self.arrays("digests", key, read)["digest"])
+            return file_digest(path)
+        touched = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        return _remembered_digest(self, str(Path(path).resolve()), touched)
+
+
+@lru_cache(maxsize=4096)
+def _remembered_digest(cache: Cache, path: str, touched: tuple[int, ...]) -> str:
+    return str(cache.arrays(_digests, path, touched)["digest"])
+
+
+def _digests(path: str, touched: tuple[int, ...]) -> Arrays:
+    return {"digest": np.array(file_digest(path))}
+
+
+def file_digest(path: str | Path) -> str:
+    """A hash of a file's content."""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, xxh3_128).hexdigest()
+
+
+@dataclass(frozen=True)
+class _KeyWriter(SpecWriter):
+    cache: Cache
+
+    def name(self, cls: type) -> Any:
+        return _code_version(cls)
+
+    def fields(self, value: Any) -> dict[str, Any]:
+        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.compare}
+
+    def path(self, path: Path) -> Any:
+        if path.is_dir():
+            return self.write(sorted(path.iterdir()))
+        return self.cache.digest(path) if path.exists() else str(path)
+
+    def other(self, value: Any) -> Any:
+        if isinstance(value, partial):
+            return self.write([value.func, value.args, value.keywords])
+        if inspect.ismethod(value):
+            return self.write([value.__func__, value.__self__])
+        if inspect.isfunction(value):
+            captured = [cell.cell_contents for cell in value.__closure__ or ()]
+            line = value.__code__.co_firstlineno
+            return [_code_version(value), line, self.write([captured, value.__defaults__])]
+        return getattr(value, "fingerprint", None) or joblib.hash(value)
+
+
+@lru_cache(maxsize=1024)
+def _code_version(part: Any) -> str:
+    """Of a class or a function: its name, and the files that define it and its bases."""
+    modules = [each.__module__ for each in getattr(part, "__mro__", [part])]
+    if not hasattr(sys.modules.get(modules[0]), "__file__"):
+        return uuid.uuid4().hex  # A notebook's code is known only while it stays defined.
+    return fingerprint(part.__qualname__, list(map(_module_digest, modules)))
+
+
+@cache
+def _module_digest(name: str) -> str:
+    file = getattr(sys.modules.get(name), "__file__", None)
+    return file_digest(file) if file and Path(file).is_file() else name
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:

@@ -23,8 +23,6 @@ from planum.io.atomic import atomic
 from planum.io.cells import MISSING, column_name, is_number, listing, numbers, seconds
 from planum.io.files import decode, read_text, reading, suffix
 
-__all__ = ["numbers", "read_numbers", "read_table", "seconds", "write_table"]
-
 Aliases = Mapping[str, str | Sequence[str]]
 
 _HEADER_WITHIN_ROWS = 30

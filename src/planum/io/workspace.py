@@ -14,7 +14,7 @@ class Workspace:
     """The cache, the workers, and the torch device on which features are computed."""
 
     cache: Cache
-    workers: Workers = field(default_factory=Workers)
+    workers: Workers = field(default_factory=Workers, compare=False)
     device: str = "cpu"
 
     @classmethod

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from planum.core.errors import PlanumError, require
+from planum.core.errors import PlanumError, Unavailable, require
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,10 @@ _SETTINGS = ("config.json", "preprocessor_config.json")
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "model-*.safetensors")
 
 
-class ModelUnavailable(PlanumError):
-    """The model is not on this machine, and cannot be fetched."""
+def folder_or_name(model: str | Path) -> str | Path:
+    """A folder as a `Path`, which a stored model carries along; a name on the hub as it is."""
+    folder = Path(str(model)).expanduser()
+    return folder.absolute() if folder.is_dir() else str(model)
 
 
 def find_model(model: str | Path) -> Path:
@@ -57,7 +59,7 @@ def _fetch(name: str) -> Path:
     try:
         hub = require("huggingface_hub", "encoders")
     except PlanumError as error:
-        raise ModelUnavailable(str(error)) from error
+        raise Unavailable(str(error)) from error
     try:
         config = hub.try_to_load_from_cache(name, _SETTINGS[0])
         if isinstance(config, str) and _is_whole(Path(config).parent):
@@ -65,7 +67,7 @@ def _fetch(name: str) -> Path:
         log.info("Downloading %s from the Hugging Face hub. No recording is sent.", name)
         return Path(hub.snapshot_download(name, allow_patterns=[*_SETTINGS, *_WEIGHTS]))
     except Exception as error:  # The hub's client passes on the errors of its HTTP library.
-        raise ModelUnavailable(
+        raise Unavailable(
             f"The speech encoder {name} is not a folder, and could not be downloaded from the "
             f"Hugging Face hub ({type(error).__name__}). Check the name and the network, or copy "
             "the model's folder to this machine and give its path."

@@ -1,6 +1,5 @@
 """A run's scores, figures and settings, for TensorBoard."""
 
-import json
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from planum.core.spec import flatten
 from planum.io.atomic import atomic
 from planum.report.wording import METRICS
 
@@ -38,20 +38,6 @@ def write_board(
     with atomic(path) as draft, draft.open("wb") as file:
         for event in events:
             RecordWriter(file).write(event.SerializeToString())
-
-
-def flatten(spec: Any, name: str = "") -> Iterator[tuple[str, bool | float | str]]:
-    """Nested settings as ``("head.kernel", "rbf")`` pairs. A class gives its short name."""
-    if isinstance(spec, list | tuple) and any(isinstance(item, Mapping) for item in spec):
-        spec = spec[0] if len(spec) == 1 else dict(enumerate(spec))
-    if not isinstance(spec, Mapping):
-        yield name, spec if isinstance(spec, bool | int | float | str) else json.dumps(spec)
-        return
-    for key, value in spec.items():
-        if key in ("$class", "$partial", "$array"):
-            yield from [(name, value.rpartition(".")[2])] if name else []
-        else:
-            yield from flatten(value, f"{name}.{key}" if name else str(key))
 
 
 def _scalars(metrics: Mapping[str, Any]) -> Iterator[tuple[str, float]]:

@@ -94,8 +94,8 @@ def group_means(study: Study, values: np.ndarray) -> dict[str, np.ndarray]:
     The groups are the classes, or the ratings on either side of their median. Rows with a NaN
     are left out, and so is a group with no other rows.
     """
-    groups, names = study.column("label"), control_first(study.classes)
-    if not study.classes:
+    groups, names = study.column("label"), control_first(study.target.classes)
+    if not study.target.classes:
         ratings = study.table.drop_duplicates(["subject", "label"])["label"]
         cut = ratings[ratings < ratings.max()].clip(upper=ratings.median()).max()
         names = [f"rating \N{LESS-THAN OR EQUAL TO} {cut:g}", f"rating > {cut:g}"]

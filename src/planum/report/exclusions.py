@@ -3,7 +3,7 @@
 import pandas as pd
 
 from planum.report.page import Block, Section, Table
-from planum.report.wording import count, listing
+from planum.report.wording import count, joined
 
 _MOST_ROWS = 500
 
@@ -11,7 +11,7 @@ _MOST_ROWS = 500
 def exclusions_section(qc: pd.DataFrame) -> Section:
     if qc.empty:
         return Section("Exclusions", [])
-    counts = listing([f"{n:,} {status}" for status, n in qc["status"].value_counts().items()])
+    counts = joined([f"{n:,} {status}" for status, n in qc["status"].value_counts().items()])
     if (qc["status"] == "used").all():
         counts = "all used"
     blocks: list[Block] = [f"{count(len(qc), 'recording')}: {counts}. qc.csv lists each one."]

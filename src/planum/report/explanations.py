@@ -12,9 +12,9 @@ from planum.core.inputs import TrackLayout, VolumeLayout
 from planum.core.result import Result
 from planum.io.atomic import atomic
 from planum.report.drawing import COLOURS, key, named_rows, panels, room_in, short
-from planum.report.outcome import featured
 from planum.report.page import Block, Plot, Section, Table, slug
-from planum.report.wording import METRICS, anatomical, listing, number
+from planum.report.scores import featured
+from planum.report.wording import METRICS, anatomical, joined, number
 
 _MOST_CHANNELS = 25
 _MOST_PAIRS = 5
@@ -34,7 +34,7 @@ def explanations_section(result: Result) -> Section:
         if kinds := [kind for kind in _PER_CHANNEL if kind in arrays]:
             channels = channel_table(layout.channels, {kind: arrays[kind] for kind in kinds})
             tables.setdefault("channels", []).append(channels.assign(system=system))
-            top_three = listing(list(channels["name"][:3]))
+            top_three = joined(list(channels["name"][:3]))
             caption = f"{_scored(result, system)} leans most on {top_three}."
             draw = partial(_channels_figure, channels, system)
             blocks.append(Plot(f"channels/{system}", caption, draw))

@@ -9,7 +9,7 @@ from planum.core.inputs import TrackLayout
 from planum.core.result import Result
 from planum.report.contrasts import contrasts, group_means
 from planum.report.page import Section, Table
-from planum.report.wording import anatomical, band, interval, number
+from planum.report.wording import anatomical, interval, number
 
 #: Wider features, such as voxels or a network's layers, mean nothing one by one.
 _MOST_FEATURES = 1500
@@ -21,27 +21,19 @@ def spectra_layout(result: Result, system: str) -> TrackLayout | None:
     return layout if isinstance(layout, TrackLayout) and layout.form == "spectra" else None
 
 
-def encoders_of(result: Result, system: str) -> Sequence[dict]:
-    """The settings of a track view's candidate encoders."""
-    view = result.settings.get("views", {}).get(system, {})
-    return (view.get("features") or {}).get("encoders", ())
-
-
 def bands_of(result: Result, system: str) -> Sequence[Sequence[float]]:
     """The ranges of normalised rank that a system reads, if it reads the same ones in all folds."""
-    layout, encoders = spectra_layout(result, system), encoders_of(result, system)
-    if not layout or len(encoders) != 1 or "bands" not in encoders[0]:
-        return ()
-    return encoders[0]["bands"] or layout.bands
+    return result.methods[system].bands if system in result.methods else ()
 
 
 def named_features(result: Result) -> Iterator[tuple[str, list[str], np.ndarray]]:
     """Each system's feature names and ``(row, feature)`` values, where rows are subjects' own."""
-    if result.study.is_time_series or any(result.study.observers):
+    if result.study.is_time_series or result.study.has_listeners:
         return
     for system, values in result.features.items():
         if values.shape[1] <= _MOST_FEATURES:
-            yield system, _names(result, system, values.shape[1]), values
+            numbered = [f"feature {number + 1}" for number in range(values.shape[1])]
+            yield system, list(map(anatomical, result.methods[system].names)) or numbered, values
 
 
 def effects_section(result: Result) -> Section:
@@ -88,16 +80,3 @@ def effects_section(result: Result) -> Section:
     header = ["Feature", "Groups", "g", "95% interval"]
     table = Table("Group differences in the features", header, rows, n_labels=2)
     return Section("Effect sizes", [text, table] if rows else [], {"effect_sizes": effects})
-
-
-def _names(result: Result, system: str, n_features: int) -> list[str]:
-    channels, encoders = result.inputs[system].layout.channels, encoders_of(result, system)
-    names = [anatomical(channel) for channel in channels]
-    if layout := spectra_layout(result, system):
-        # The features are those of the first candidate.
-        names = [f"rank {rank + 1}" for rank in range(layout.shape[-1])]
-        if encoders and "bands" in encoders[0]:
-            names = [f"band {band(ends)}" for ends in encoders[0]["bands"] or layout.bands]
-        if len(layout.delays_frames) > 1:
-            names = [f"{name}, delay {delay}" for delay in layout.delays_frames for name in names]
-    return names if len(names) == n_features else [f"feature {i + 1}" for i in range(n_features)]

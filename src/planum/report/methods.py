@@ -1,20 +1,17 @@
-"""A methods section, written from the settings that the run resolved."""
+"""A methods section, written from what the run fitted."""
 
 import platform
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from importlib import metadata
-from typing import Any
 
 from planum import __version__
-from planum.core.inputs import TrackLayout
+from planum.core.inputs import TrackLayout, VolumeLayout
 from planum.core.result import Result
-from planum.report.board import flatten
-from planum.report.features import bands_of, encoders_of
+from planum.core.spec import flatten
 from planum.report.page import Block, Points, Section, Table
-from planum.report.wording import band, count, listing
-
-Spec = Mapping[str, Any]
+from planum.report.wording import count, joined
 
 _REFERENCES = {
     "coordination": "Siriwardena, Y. M., Kitchen, C., Kelly, D. L. and Espy-Wilson, C. (2021). "
@@ -36,33 +33,6 @@ _REFERENCES = {
     "and fast open-source audio feature extractor. ACM Multimedia, 1459-1462.",
     "minka": "Minka, T. P. (2000). Automatic choice of dimensionality for PCA. NIPS 13, 598-604.",
 }
-#: By class name. A class that is not here, such as a user's own, goes by its name.
-_PHRASES = {
-    "TractVariables": "vocal tract variables [@inversion]",
-    "ActionUnits": "facial action units from OpenFace [@openface]",
-    "VoiceAndFace": "the voice and facial action units from OpenFace [@openface], on one clock",
-    "Mfcc": "mel-frequency cepstral coefficients",
-    "Formants": "formant frequencies",
-    "Table": "a table of tracks",
-    "FisherView": "Fisher vectors [@fisher] of MFCCs, pitch and intensity [@lobes]",
-    "SpeechEncoderView": "the layer means of a pretrained speech encoder",
-    "OpenSmileView": "openSMILE features [@opensmile]",
-    "Bands": "the mean eigenvalue in ranges of rank",
-    "LogSpectrum": "the logarithm of each eigenvalue",
-    "SpectrumMLP": "a multilayer perceptron on the log spectrum",
-    "MatrixCNN": "a convolutional network on the matrices",
-    "LagCNN": "a dilated convolutional network on the correlations",
-    "ChannelAttention": "attention over channels, learned through the eigenspectrum",
-    "SVM": "a support vector machine",
-    "Logistic": "logistic regression",
-    "Ridge": "ridge regression",
-    "Stack": "non-negative stacking [@stacking]",
-    "Mean": "an equal mean",
-    "cnn": "a 3-D convolutional network [@lobes]",
-    "pca": "principal components [@minka], pooled over frames",
-    "linear": "a linear support vector machine on the voxels",
-}
-_UNSAID = ("standardise", "max_rows", "gamma_factor", "out_of_fold", "precision", "output")
 _LIBRARIES = ("torch", "pytorch-lightning", "numpy", "scipy", "scikit-learn", "numba", "pandas")
 _BRAIN_LIBRARIES = ("nibabel", "nilearn", "monai")
 
@@ -89,28 +59,22 @@ def versions(libraries: Sequence[str] = _LIBRARIES) -> str:
     """A sentence that names the software."""
     found = [f"{name} {metadata.version(name)}" for name in libraries]
     python = f"Python {platform.python_version()}"
-    return f"The analysis used planum {__version__}, with {listing([python, *found])}."
+    return f"The analysis used planum {__version__}, with {joined([python, *found])}."
 
 
 def _data(result: Result) -> Iterator[str]:
     study, data = result.study, result.settings.get("data", {})
     samples = study.table.drop_duplicates("id")
     people = count(
-        study.table["subject"].nunique(), "listener" if any(study.observers) else "subject"
+        study.table["subject"].nunique(), "listener" if study.has_listeners else "subject"
     )
-    target = (
-        f"from {samples['label'].min():g} to {samples['label'].max():g}"
-        if not study.classes
-        else ""
-    )
-    sizes = [f"{name} ({(samples['label'] == name).sum():,})" for name in study.classes]
     kind = "simulated study" if study.simulated else "study"
     yield f"The {kind} had {count(len(samples), 'sample')} from {people}."
-    yield (
-        f"The classes were {listing(sizes)}."
-        if study.classes
-        else f"The target was {data.get('target', 'a rating')}, {target}."
-    )
+    labels = samples["label"]
+    if sizes := [f"{name} ({(labels == name).sum():,})" for name in study.target.classes]:
+        yield f"The classes were {joined(sizes)}."
+    else:
+        yield f"The target was {data.get('target')}, from {labels.min():g} to {labels.max():g}."
     if data.get("query"):
         yield f"Recordings were selected by: {data['query']}."
     if data.get("whole_turns"):
@@ -130,72 +94,59 @@ def _data(result: Result) -> Iterator[str]:
 
 
 def _views(result: Result) -> Iterator[str]:
-    for name, view in result.settings.get("views", {}).items():
-        layout = result.inputs[name].layout if name in result.inputs else None
+    alike: dict[tuple, list[str]] = {}  # Regions that were treated alike share their sentences.
+    for name, method in result.methods.items():
+        key = (name.partition("/")[0], method.view, tuple(method.choices))
+        alike.setdefault(key, []).append(name)
+    for names in alike.values():
+        methods, layout = [result.methods[name] for name in names], result.inputs[names[0]].layout
+        yield f"{joined(names)} read {methods[0].view}."
         if isinstance(layout, TrackLayout):
-            yield from _track_view(result, name, view, layout)
-        elif layout:
-            yield f"The {name} view was {_describe(view)}."
-        elif systems := [
-            s for s in result.inputs if s.partition("/")[0] in view.get("methods", ())
-        ]:
-            regions = listing(list(dict.fromkeys(system.partition("/")[2] for system in systems)))
-            methods = [f"{m}, {_PHRASES.get(m.partition('_')[0], m)}" for m in view["methods"]]
-            yield f"In each brain region ({regions}), the systems were: {'; '.join(methods)}."
+            yield from _tracks(layout)
+        choices = sum((Counter(method.choices) for method in methods), Counter())
+        for index, what in enumerate(("The features were", "They were scored by")):
+            counts: Counter[str] = Counter()
+            for pair, n_folds in choices.items():
+                counts[pair[index]] += n_folds
+            if len(counts) == 1:
+                yield f"{what} {next(iter(counts))}."
+            else:
+                options = [f"{option} in {count(n, 'fit')}" for option, n in counts.most_common()]
+                yield f"{what}, as inner folds chose, {joined(options)}."
 
 
-def _track_view(result: Result, name: str, view: Spec, layout: TrackLayout) -> Iterator[str]:
+def _tracks(layout: TrackLayout) -> Iterator[str]:
     size = count(len(layout.channels), "channel")
-    yield f"The {name} view had {size} at {layout.rate_hz:.4g} Hz: {_phrase(view)}."
-    if inverter := re.search(r"inverter (\w{8})", " ".join(getattr(layout, "origins", ()))):
-        yield f"A neural network (fingerprint {inverter[1]}) estimated tract variables from audio."
-    delays_ms = [round(1000 * delay / layout.rate_hz) for delay in layout.delays_frames]
+    yield f"There were {size} at {layout.rate_hz:.4g} Hz, from {joined(layout.origins)}."
+    delays_ms = [str(round(1000 * delay / layout.rate_hz)) for delay in layout.delays_frames]
     if layout.form == "lags":
         reach_ms = 1000 * (layout.shape[-1] - 1) / layout.rate_hz
         yield f"Every pair was correlated at lags of up to {reach_ms:.0f} ms."
     elif layout.form != "windows":
         yield (
             f"Their correlation matrix was taken over {layout.n_delays} delayed copies of each, "
-            f"{listing(list(map(str, delays_ms)))} ms apart [@coordination]."
+            f"{joined(delays_ms)} ms apart [@coordination]."
         )
-    encoders = encoders_of(result, name)
-    if len(encoders) > 1:
-        yield f"Inner folds chose the features among {len(encoders)} candidates."
-    elif bands := bands_of(result, name):
-        logs = "logarithms of the " * encoders[0].get("log", False)
-        ranges = listing([band(ends) for ends in bands])
-        yield f"The features were the {logs}mean eigenvalues at the normalised ranks {ranges}."
-    elif encoders:
-        yield f"The features came from {_describe(encoders[0])}."
 
 
 def _models(result: Result) -> Iterator[str]:
     settings, metrics = result.settings, result.metrics
-    heads = settings["head"] if isinstance(settings["head"], list) else [settings["head"]]
-    head = _describe(heads[0])
-    if len(heads) > 1:
-        head = f"one of {len(heads)} models that inner folds chose among, such as {head}"
-    yield f"Each view's features were scored by {head}."
-    if heads[0].get("standardise"):
-        rows = (
-            "all samples, held-out ones included"
-            if settings["leaky_scaling"]
-            else "training samples alone"
-        )
-        yield f"Features were standardised on {rows}."
+    if scaled := [name for name, method in result.methods.items() if method.standardised]:
+        which = "" if len(scaled) == len(result.methods) else f" of {joined(scaled)}"
+        leaky = settings["leaky_scaling"]
+        rows = "all samples, held-out ones included" if leaky else "training samples alone"
+        yield f"The features{which} were standardised on {rows}."
     if settings.get("regress_out"):
-        yield f"In each training set, {listing(settings['regress_out'])} was regressed out of them."
+        yield f"In each training set, {joined(settings['regress_out'])} was regressed out of them."
     if settings.get("balanced"):
         yield (
             "Classes were weighted equally, and so were the subjects within a class."
-            if result.study.classes
+            if result.study.target.classes
             else "Subjects were weighted equally."
         )
     if any(system["role"] == "fusion" for system in metrics["systems"].values()):
-        fusion = settings["fusion"]
-        fuser = f"{_describe(fusion['head'])} [@stacking]" if "head" in fusion else _phrase(fusion)
-        source = "scores from inner folds" if fusion["out_of_fold"] else "training scores"
-        yield f"Views were fused by {fuser}, fitted to {source}."
+        source = "inner folds" if settings["fusion"]["out_of_fold"] else "the training samples"
+        yield f"Views were fused by {result.fusion}, fitted to scores from {source}."
     if len(result.study.observers) > 1:
         yield (
             "Each listener had models of their own, and a majority vote decided each sample. A tie "
@@ -226,20 +177,5 @@ def _evaluation(result: Result) -> Iterator[str]:
         if metrics.get("comparisons"):
             yield "Systems were compared by paired, two-sided tests, with Holm's correction."
     yield f"The seed was {result.settings.get('seed', 0)}."
-    scanned = "hrf_delay_s" in result.settings.get("data", {})
-    yield versions(_LIBRARIES + _BRAIN_LIBRARIES * scanned)
-
-
-def _phrase(spec: Spec) -> str:
-    name = (spec.get("$class") or spec.get("$partial", "")).rpartition(".")[2]
-    return _PHRASES.get(name, name)
-
-
-def _describe(spec: Spec) -> str:
-    """Such as "a support vector machine (kernel = rbf, C = 1.0)"."""
-    settings = [
-        f"{name} = {value}"
-        for name, value in spec.items()
-        if type(value) in (str, int, float) and name[0] != "$" and name not in _UNSAID
-    ]
-    return _phrase(spec) + f" ({', '.join(settings)})" * bool(settings)
+    scanned = any(isinstance(inputs.layout, VolumeLayout) for inputs in result.inputs.values())
+    yield versions((*_LIBRARIES, *_BRAIN_LIBRARIES) if scanned else _LIBRARIES)

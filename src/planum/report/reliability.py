@@ -39,7 +39,7 @@ def reliability(study: Study, values: np.ndarray) -> Iterator[tuple[str, int, np
     """Each kind of reliability that the study allows, with its number of units and its `icc`."""
     whole = np.isfinite(values).all(axis=1)
     frame = pd.DataFrame(values[whole], dtype=float)
-    person = ["subject", "label"] if study.classes else ["subject"]
+    person = ["subject", "label"] if study.target.classes else ["subject"]
     visit = ["visit"] if "visit" in study.table else []
     occasion = study.codes("subject", "label", *visit)[whole]
     order = frame.groupby(occasion)

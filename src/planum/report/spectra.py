@@ -15,7 +15,7 @@ from planum.report.contrasts import FEWEST_FOR_BAND, contrasts, group_means
 from planum.report.drawing import GREY, key, line, panels, short
 from planum.report.features import bands_of, spectra_layout
 from planum.report.page import Block, Plot, Section
-from planum.report.wording import listing
+from planum.report.wording import joined
 
 _TICKS = (0, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1)
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -108,7 +108,7 @@ def _caption(curves: pd.DataFrame, has_bands: bool) -> str:
     )
     caption += " Grey columns are the ranks that the model reads." * has_bands
     if small := list(sizes.index[sizes < FEWEST_FOR_BAND]):
-        caption += f" A band needs {FEWEST_FOR_BAND} subjects a group; {listing(small)} had fewer."
+        caption += f" A band needs {FEWEST_FOR_BAND} subjects a group; {joined(small)} had fewer."
     return caption
 
 

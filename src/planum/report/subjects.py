@@ -19,7 +19,7 @@ MOST_NAMED = 32
 def subjects_section(result: Result) -> Section:
     if not result.predictions.classes:
         return Section("Subjects", _ratings(result))
-    if any(result.study.observers):
+    if result.study.has_listeners:
         return Section("Listeners", _recalls(result, "observer", "listener"))
     if result.study.one_label_per("subject"):
         return Section("Subjects", _scores(result))

@@ -119,6 +119,11 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def listing(items: Sequence[str]) -> str:
+def uncited(text: str) -> str:
+    """Without its ``[@name]`` citations."""
+    return re.sub(r" \[@\w+]", "", text)
+
+
+def joined(items: Sequence[str]) -> str:
     """Such as "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

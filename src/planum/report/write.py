@@ -4,14 +4,14 @@ from pathlib import Path
 
 from planum.core.result import Result
 from planum.report.board import write_board
-from planum.report.decisions import decisions_section
+from planum.report.errors import errors_section
 from planum.report.exclusions import exclusions_section
 from planum.report.explanations import explanations_section, regions_section, write_saliency
 from planum.report.features import effects_section
 from planum.report.methods import methods_section
-from planum.report.outcome import comparisons_section, result_section, systems_section
 from planum.report.page import write_page
 from planum.report.reliability import reliability_section
+from planum.report.scores import comparisons_section, result_section, systems_section
 from planum.report.spectra import spectra_section
 from planum.report.subjects import subjects_section
 
@@ -23,7 +23,7 @@ def write_report(result: Result, output_dir: str | Path) -> None:
         result_section(result),
         systems_section(result),
         comparisons_section(result),
-        decisions_section(result),
+        errors_section(result),
         subjects_section(result),
         spectra_section(result),
         effects_section(result),

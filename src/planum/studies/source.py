@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
+from planum.core.errors import Problems
 from planum.core.spec import Storable
 from planum.core.study import Study
+from planum.io.manifest import Manifest, read_manifest
 from planum.io.workspace import Workspace
 
 
@@ -40,3 +43,17 @@ class Source(Storable, ABC):
 
         ``thorough`` also decodes every signal to its end, as ``planum check`` does.
         """
+
+    def read_manifest(self, path: str | Path, problems: Problems) -> Manifest:
+        """The rows that these settings select."""
+        return read_manifest(
+            path,
+            target=self.target,
+            regression=self.regression,
+            query=self.query,
+            columns=self.columns,
+            problems=problems,
+        )
+
+    def portable(self) -> Self:
+        return replace(self, manifest=None, target=None, query=None, columns={})

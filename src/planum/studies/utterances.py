@@ -3,30 +3,21 @@
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems
 from planum.core.study import Study
-from planum.io.audio import audio_info, levels, read_spans
 from planum.io.iemocap import read_iemocap
-from planum.io.manifest import Manifest, read_manifest
+from planum.io.manifest import Manifest
 from planum.io.workspace import Workspace
 from planum.studies.simulated.emotion import simulated_utterances
 from planum.studies.source import Source
+from planum.studies.speech.files import Sound
+from planum.studies.speech.utterances import survey_sounds, whole_recording, with_utterances
 
-_BLOCK_S = 60
 _CLIPPED = 0.01  # The share of samples at full scale that earns a note.
 _LONG_S = 180
-
-
-class _Sound(NamedTuple):
-    duration_s: float
-    rate_hz: float
-    silent_share: float
-    clipped_share: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +28,13 @@ class Utterances(Source):
     ----------
     min_duration_s
         A file with less sound than this, digital silence aside, is left out.
+    window_s
+        The length of the windows that views of tracks cut. None fits it to the utterances, and a
+        model keeps the choice.
     """
 
     min_duration_s: float = 0.2
+    window_s: float | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.min_duration_s, int | float) and self.min_duration_s > 0):
@@ -52,7 +47,12 @@ class Utterances(Source):
         problems = Problems()
         manifest = self._manifest(workspace, problems)
         rows = manifest.table
-        qc = self._qc(manifest, workspace, problems)
+        cells = rows.reindex(columns=["audio", "channel", "visit"], fill_value="")
+        files = {manifest.place(row): (c["audio"], c["channel"]) for row, c in cells.iterrows()}
+        sounds = survey_sounds(files, workspace, problems)
+        problems.raise_any()
+        qc = pd.DataFrame([self._qc_row(sound) for sound in sounds], rows.index)
+        qc = rows[["id", "subject"]].join(qc)
         used = qc["status"] == "used"
         if rows["label"][used].nunique(dropna=False) < (2 if self.target else 1):
             first = qc.index[~used][0]
@@ -69,15 +69,25 @@ class Utterances(Source):
             *kept.columns.intersection(["visit", "channel"]),
         ]
         unlabelled = manifest.left_out.assign(status="left out", samples=0)
-        return Study(
+        study = Study(
             table=kept[columns].assign(observer="", item=kept["id"]),
             covariates=kept,
-            nuisances=qc.loc[used, ["duration_s"]].reset_index(drop=True),
+            confounds=qc.loc[used, ["duration_s"]].reset_index(drop=True),
             qc=pd.concat([qc, unlabelled], ignore_index=True),
-            source=self,
             notes=_notes(qc[used]),
             simulated=self.manifest is None,
         )
+        recordings = [
+            whole_recording(row, rows["id"][row], rows["subject"][row], cells["visit"][row], sound)
+            for row, sound in zip(rows.index, sounds, strict=True)
+            if sound and used[row]
+        ]
+        speech = with_utterances(study, recordings, self.window_s)
+        return replace(speech, source=replace(self, window_s=speech.window_s))
+
+    def list_corpus(self, folder: Path, problems: Problems) -> pd.DataFrame:
+        """A folder's files as a manifest. Override it to read another corpus than IEMOCAP."""
+        return read_iemocap(folder, problems)
 
     def _manifest(self, workspace: Workspace, problems: Problems) -> Manifest:
         if self.manifest is None:
@@ -86,19 +96,12 @@ class Utterances(Source):
         if not path.is_dir():
             return self._read(path, problems)
         with tempfile.TemporaryDirectory() as scratch:
-            listing = Path(scratch) / "IEMOCAP's labels.csv"
-            read_iemocap(path, problems).to_csv(listing, index=False)
+            listing = Path(scratch) / f"{path.name}'s labels.csv"
+            self.list_corpus(path, problems).to_csv(listing, index=False)
             return replace(self._read(listing, problems), path=path)
 
     def _read(self, path: Path, problems: Problems) -> Manifest:
-        manifest = read_manifest(
-            path,
-            target=self.target,
-            regression=self.regression,
-            query=self.query,
-            columns=self.columns,
-            problems=problems,
-        )
+        manifest = self.read_manifest(path, problems)
         if "audio" not in manifest.table:
             problems.add(
                 f"{path.name} has no audio column. Add one with each utterance's sound file, or "
@@ -112,48 +115,26 @@ class Utterances(Source):
             )
         return manifest
 
-    def _qc(self, manifest: Manifest, workspace: Workspace, problems: Problems) -> pd.DataFrame:
-        rows = manifest.table
-        files = list(zip(rows["audio"], rows.get("channel", [""] * len(rows)), strict=True))
-        heard = workspace.workers.map(_listen, files, "Checking the audio")
-        for row, sound in zip(rows.index, heard, strict=True):
-            if isinstance(sound, PlanumError):
-                problems.add(f"{manifest.place(row)}: {sound}")
-        problems.raise_any()
-        sounds = [sound for sound in heard if not isinstance(sound, PlanumError)]
-        reasons = pd.Series([self._fault(sound) for sound in sounds], rows.index, dtype=str)
-        used = reasons == ""
-        measured = pd.DataFrame([sound or _Sound(*[np.nan] * 4) for sound in sounds], rows.index)
-        return rows[["id", "subject"]].assign(
-            status=np.where(used, "used", "left out"),
-            samples=used.astype(int),
-            reason=reasons,
-            **measured,
-        )
-
-    def _fault(self, sound: _Sound | None) -> str:
+    def _qc_row(self, sound: Sound | None) -> dict[str, object]:
         if sound is None:
-            return "no audio is named"
-        if sound.silent_share == 1:
-            return "the audio is silent"
-        if (sound_s := sound.duration_s * (1 - sound.silent_share)) < self.min_duration_s:
-            return f"the sound lasts {sound_s:.2f} s; data.min_duration_s is {self.min_duration_s}"
-        return ""
-
-
-def _listen(file: tuple[str, str]) -> _Sound | PlanumError | None:
-    """Measure a file at its own rate, since resampling hides clipping. A fault is returned."""
-    path, channel = file
-    if not path:
-        return None
-    try:
-        rate_hz, _, duration_s = audio_info(path)
-        spans = [(start, start + _BLOCK_S) for start in np.arange(0, duration_s, _BLOCK_S)]
-        blocks = read_spans(path, spans, rate_hz, channel=channel)
-        total, silent, clipped = np.concatenate(list(map(levels, blocks))).sum(axis=0)
-    except PlanumError as error:
-        return error
-    return _Sound(duration_s, rate_hz, silent / total, clipped / total)
+            return {"status": "left out", "samples": 0, "reason": "no audio is named"}
+        total, silent, clipped = sound.counts.sum(axis=0)
+        sound_s, reason = sound.duration_s * (1 - silent / total), ""
+        if silent == total:
+            reason = "the audio is silent"
+        elif sound_s < self.min_duration_s:
+            reason = (
+                f"the sound lasts {sound_s:.2f} s; data.min_duration_s is {self.min_duration_s}"
+            )
+        return {
+            "status": "left out" if reason else "used",
+            "samples": 0 if reason else 1,
+            "reason": reason,
+            "duration_s": sound.duration_s,
+            "rate_hz": sound.rate_hz,
+            "silent_share": silent / total,
+            "clipped_share": clipped / total,
+        }
 
 
 def _notes(used: pd.DataFrame) -> tuple[str, ...]:

@@ -1,1 +1,1 @@
-"""What Lightning runs: the fold module, the stacking callback and inverter training."""
+"""How a fold is fitted: its datamodule, encoders and networks, and the stacking on top."""

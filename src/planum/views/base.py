@@ -6,54 +6,58 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from planum.core.inputs import Inputs, Layout
-from planum.core.spec import Storable
+from planum.core.spec import Storable, in_words
 from planum.core.study import Study
-from planum.encoders.base import EncoderFactory
-from planum.heads.base import Head
+from planum.encoders.base import EncoderFactory, Flatten
+from planum.heads.estimator import as_heads
 from planum.io.workspace import Workspace
-
-
-@dataclass(frozen=True, eq=False)
-class Branch:
-    """One single-view system: arrays, and the way from them to scores.
-
-    Attributes
-    ----------
-    encoders, heads
-        Candidates. Where there are several pairs, inner folds choose one. Without heads, the
-        experiment's are used.
-    shared
-        Whether the arrays belong to the sample rather than the observer, as an utterance's do.
-        Such a branch learns from every listener's training samples, each once.
-    qc
-        Columns for ``qc.csv``, each mapping a recording's id to a value.
-    """
-
-    inputs: Inputs
-    encoders: Sequence[EncoderFactory]
-    heads: Sequence[Head] = ()
-    shared: bool = False
-    qc: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+from planum.training.system import ViewSystem
 
 
 @dataclass(frozen=True, kw_only=True)
 class View(Storable, ABC):
-    """A reader and its fixed preparation. It sees no label and fits nothing, so it is cached."""
+    """Turns a study's rows into arrays. It sees no label and fits nothing, so it is cached.
 
-    def for_tables(self) -> "View":
-        """The view as ``planum extract`` uses it: without what only a network could read."""
-        return self
+    Every setting is in the key of what a view's methods cache. Declare one that only fitting
+    reads with ``compare=False``, so that changing it recomputes nothing.
+
+    Parameters
+    ----------
+    head
+        For this view's features, in place of the experiment's.
+    """
+
+    head: Any = field(default=None, compare=False)
 
     @abstractmethod
-    def branches(
+    def inputs(
+        self, name: str, study: Study, workspace: Workspace, trained: Layout | None = None
+    ) -> Inputs:
+        """An array for each row. Raises `Unavailable` if the view cannot run on this study.
+
+        When a model scores new data, ``trained`` is the layout that it learned from. Prepare the
+        data alike; the model refuses any other shape, channels or origins.
+        """
+
+    def encoders(self) -> Sequence[EncoderFactory]:
+        """The candidates for turning its arrays into features."""
+        return [Flatten]
+
+    def systems(
         self,
         name: str,
         study: Study,
         workspace: Workspace,
         trained: Mapping[str, Layout] | None = None,
-    ) -> dict[str, Branch]:
-        """The view's systems by name: usually ``{name: branch}``, and none if its files are absent.
+    ) -> dict[str, ViewSystem]:
+        """Its systems by name. Only a view that has several overrides this."""
+        inputs = self.inputs(name, study, workspace, trained[name] if trained else None)
+        return {name: ViewSystem(inputs, self.encoders(), as_heads(self.head), name)}
 
-        When a model scores new data, ``trained`` has the layout of each of the model's
-        branches. Build only those, prepare the data alike, and refuse what cannot be.
-        """
+    def in_words(self) -> str:
+        """What its arrays are, for the methods paragraph."""
+        return in_words(self)
+
+    def for_tables(self) -> "View":
+        """The view as ``planum extract`` uses it: without what only a network could read."""
+        return self

@@ -1,32 +1,42 @@
 """The acoustic view of Wu et al. (2017): low-level descriptors, then Fisher vectors."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
-from planum.core.inputs import Inputs, Layout
-from planum.core.study import Study
+import numpy as np
+
+from planum.core.inputs import Layout
 from planum.encoders.base import EncoderFactory
 from planum.encoders.fisher import FisherVector
 from planum.functional.descriptors import NAMES, descriptors
-from planum.io.workspace import Workspace
-from planum.views.base import Branch
-from planum.views.utterance import UtteranceView, measure_audio
+from planum.views.sound import SoundView
 
 _LAYOUT = Layout(shape=(-1, len(NAMES)), channels=NAMES)
 
 
 @dataclass(frozen=True, kw_only=True)
-class FisherView(UtteranceView):
+class FisherView(SoundView):
     """MFCCs, pitch and intensity with their deltas. The settings are those of `FisherVector`."""
 
-    n_components: int = 4
-    neutral: str | None = "neutral"
-    improved: bool = True
+    phrase = "Praat's MFCCs, pitch and intensity, with their differences [@lobes]"
 
-    def branch(self, study: Study, workspace: Workspace, trained: Layout | None) -> Branch:
-        encoder: EncoderFactory = partial(FisherVector, **vars(self))
-        encoder(_LAYOUT, 1)  # A bad setting is refused before any speech is read.
-        items = measure_audio(
-            study, workspace, "descriptors", NAMES, descriptors, files_per_entry=16
-        )
-        return Branch(Inputs(items, _LAYOUT), [encoder])
+    n_components: int = field(default=4, compare=False)
+    neutral: str | None = field(default="neutral", compare=False)
+    improved: bool = field(default=True, compare=False)
+
+    def __post_init__(self) -> None:
+        self.encoders()[0](_LAYOUT, 1)  # A bad setting is refused before any speech is read.
+
+    def measure(self, waveform: np.ndarray) -> np.ndarray:
+        return descriptors(waveform)
+
+    def in_words(self) -> str:
+        return self.phrase  # Its settings are those of the encoder.
+
+    def layout(self, example: np.ndarray) -> Layout:
+        return _LAYOUT
+
+    def encoders(self) -> Sequence[EncoderFactory]:
+        settings = {name: getattr(self, name) for name in ("n_components", "neutral", "improved")}
+        return [partial(FisherVector, **settings)]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from planum.io.workspace import Workspace
-from planum.studies.interviews import InterviewStudy
-from planum.views.signals import Signal, Together
+from planum.studies.speech.samples import SpeechStudy
+from planum.views.signals import JointSignal, Signal
 from planum.views.tables import ActionUnits
 from planum.views.tracks import TrackView
 from planum.views.voice import TractVariables
@@ -23,19 +23,19 @@ class VoiceAndFace(TrackView):
         Gives the voice's channels. Its delays and features play no part.
     """
 
+    phrase = "the voice and facial action units from OpenFace [@openface], on one clock"
+
     delay_s: float = 0.107
     bands: Sequence[tuple[float, float]] = ((0, 0.02), (0.96, 1))
     voice: TrackView = field(default_factory=TractVariables)
 
-    def signal(self, name: str, study: InterviewStudy, workspace: Workspace) -> Signal | None:
+    def signal(self, name: str, study: SpeechStudy, workspace: Workspace) -> Signal:
         units = [each for each in self.channels or () if each.startswith("AU")]
         others = [each for each in self.channels or () if each not in units]
         view = replace(self.voice, channels=others or self.voice.channels)
         voice = view.signal(name, study, workspace)
         face = ActionUnits(channels=units or None).signal(name, study, workspace)
-        if not (voice and face):
-            return None
-        return Together(
+        return JointSignal(
             channels=voice.channels + face.channels,
             rate_hz=min(voice.rate_hz, face.rate_hz),
             origins=voice.origins + face.origins,

@@ -2,44 +2,40 @@
 
 import logging
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 import torch
 
 from planum.core import limits
-from planum.core.errors import PlanumError
-from planum.core.inputs import Inputs, Layout, Stored, TrackLayout
+from planum.core.errors import NoFiles, PlanumError
+from planum.core.inputs import CachedArray, Inputs, Layout, TrackLayout
 from planum.core.study import Study
+from planum.encoders.base import EncoderFactory
+from planum.encoders.spectrum import FLOOR
 from planum.functional.bands import check_bands
 from planum.functional.lags import lag_correlations
 from planum.functional.tdec import Delays
 from planum.io.cells import listing
 from planum.io.workspace import Workspace
 from planum.nn.tdec import TDECCorrelation, TDECEigenspectrum
-from planum.studies.interviews import InterviewStudy
-from planum.studies.interviews.sampling import Item
-from planum.views.base import Branch, View
+from planum.studies.speech.recordings import Recording
+from planum.studies.speech.samples import SpeechSample, SpeechStudy
+from planum.views.base import View
 from planum.views.features import TrackFeatures
 from planum.views.signals import Signal
+from planum.views.sound import speech_of
 
 #: The copies must overlap in this many frames of a window.
 LEAST_OVERLAP = 5
-#: Samples that are solved at once.
+#: Groups of windows that are solved at once.
 BATCH = 16
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class MeasuredLayout(TrackLayout):
-    """A layout that also says what measured the tracks, such as an inverter's fingerprint."""
-
-    origins: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,52 +72,52 @@ class TrackView(View):
             raise PlanumError(f"channels is {self.channels!r}. List some, as [LA,LP], or use null.")
 
     @abstractmethod
-    def signal(self, name: str, study: InterviewStudy, workspace: Workspace) -> Signal | None:
-        """The view's channels, or None if the study has no files for it."""
+    def signal(self, name: str, study: SpeechStudy, workspace: Workspace) -> Signal:
+        """The view's channels. Raises `NoFiles` if the study has no files for it."""
+
+    def encoders(self) -> Sequence[EncoderFactory]:
+        return self.features.encoders
+
+    def in_words(self) -> str:
+        return self.phrase or type(self).__name__  # The layout has the settings, as they were used.
 
     def for_tables(self) -> "TrackView":
         if self.features.form == "spectra":
             return self
         return replace(self, features=TrackFeatures())
 
-    def branches(
-        self,
-        name: str,
-        study: Study,
-        workspace: Workspace,
-        trained: Mapping[str, Layout] | None = None,
-    ) -> dict[str, Branch]:
-        if not isinstance(study, InterviewStudy):
-            raise PlanumError(f"The {name} view reads interviews. Use it with data=interviews.")
-        if trained is not None and name not in trained:
-            return {}
-        known = trained[name] if trained else None
-        view = replace(self, channels=known.channels) if known else self
-        signal = view.signal(name, study, workspace)
-        if signal is None:
-            return {}
-        layout = self._layout(name, signal, study)
-        if isinstance(known, MeasuredLayout):
-            layout = _as_trained(name, layout, known)
+    def inputs(
+        self, name: str, study: Study, workspace: Workspace, trained: Layout | None = None
+    ) -> Inputs:
+        speech = speech_of(study)
+        view = replace(self, channels=trained.channels) if trained else self
+        signal = view.signal(name, speech, workspace)
+        layout = self._layout(name, signal, speech)
 
-        window_s = None if study.source.whole_turns else study.source.window_s
-        subjects = defaultdict(list)  # One job per subject, whose files are analysed together.
-        for item in study.items:
-            subjects[item.recordings[0].subject].append(item)
-        job = partial(_extract, _Recipe(signal, layout, window_s, workspace))
-        found = {}
-        for share in workspace.workers.map(job, list(subjects.values()), f"Extracting {name}"):
-            found.update(share)
-        inputs = Inputs([each for item in study.items for each in found[item.name][0]], layout)
-        if not inputs.present.any():
-            return {}
-        constant = {id_: n for _, counts in found.values() for id_, n in counts.items()}
-        qc = {f"{name}_windows_with_constant_channel": constant}
-        return {name: Branch(inputs, self.features.encoders, qc=qc)}
+        # One job per subject, whose files are analysed together.
+        jobs: dict[str, tuple[list, dict]] = defaultdict(lambda: ([], {}))
+        for recording in speech.recordings:
+            jobs[recording.subject][0].append(recording)
+        for sample in speech.distinct_samples:
+            if (windows := signal.windows(sample)) is not None:
+                jobs[sample.subject][1][sample] = windows
+        covered = [job for job in jobs.values() if job[1]]
+        if not covered:
+            raise NoFiles(f"its files fill no sample's windows of {speech.window_s:g} s.")
+        window_s = None if speech.whole_turns else speech.window_s
+        extract = partial(_extract, signal, layout, window_s, workspace)
+        found: dict[SpeechSample | None, np.ndarray | CachedArray] = {}
+        constant: dict[str, int] = {}
+        shares = workspace.workers.map(extract, covered, f"Extracting {name}")
+        for (_, samples), (items, counts) in zip(covered, shares, strict=True):
+            found.update(zip(samples, items, strict=True))
+            constant |= counts
+        qc = {} if study.has_listeners else {f"{name}_windows_with_constant_channel": constant}
+        return Inputs([found.get(each) for each in speech.samples], layout, study.has_listeners, qc)
 
-    def _layout(self, name: str, signal: Signal, study: InterviewStudy) -> MeasuredLayout:
-        source, form = study.source, self.features.form
-        n_frames = round(source.window_s * signal.rate_hz)
+    def _layout(self, name: str, signal: Signal, study: SpeechStudy) -> TrackLayout:
+        form = self.features.form
+        n_frames = round(study.window_s * signal.rate_hz)
         own = self.delay_frames or max(round(self.delay_s * signal.rate_hz), 1)
         wanted = self.features.scales or [own]
         longest = n_frames - LEAST_OVERLAP
@@ -129,7 +125,7 @@ class TrackView(View):
         if not delays:
             need_s = (min(wanted) * (self.n_delays - 1) + LEAST_OVERLAP) / signal.rate_hz
             raise PlanumError(
-                f"data.window_s is {source.window_s:g}, but the {name} view's {self.n_delays} "
+                f"data.window_s is {study.window_s:g}, but the {name} view's {self.n_delays} "
                 f"copies need {need_s:.2f} s. Use longer windows, or lower views.{name}.n_delays."
             )
         if len(delays) < len(wanted):
@@ -138,7 +134,7 @@ class TrackView(View):
             )
         n_channels = len(signal.channels)
         n_rows = Delays(1, self.n_delays).rows(n_channels)
-        windows = (1, -1) if source.whole_turns else (source.windows_per_sample, n_frames)
+        windows = (1, -1) if study.whole_turns else (study.windows_per_group, n_frames)
         shape = {
             "spectra": (len(delays), n_rows),
             "matrices": (len(delays), n_rows, n_rows),
@@ -146,7 +142,7 @@ class TrackView(View):
             "windows": (windows[0], signal.width, windows[1]),
         }[form]
         limits.SAMPLE_MB.check(abs(np.prod(shape)) * 4e-6, f"One sample of the {name} view")
-        return MeasuredLayout(
+        return TrackLayout(
             shape=shape,
             channels=signal.channels,
             form=form,
@@ -158,67 +154,60 @@ class TrackView(View):
         )
 
 
-@dataclass(frozen=True)
-class _Recipe:
-    signal: Signal
-    layout: TrackLayout
-    window_s: float | None
-    workspace: Workspace
+def _extract(
+    signal: Signal,
+    layout: TrackLayout,
+    window_s: float | None,
+    workspace: Workspace,
+    job: tuple[list[Recording], dict[SpeechSample, np.ndarray]],
+) -> tuple[list, dict[str, int]]:
+    """One subject's item per sample, and each recording's windows with a constant channel."""
+    recordings, windows = job[0], list(job[1].values())
+    path = workspace.cache.entry(
+        _coordination, signal, layout, window_s, workspace, recordings, windows
+    )
+    with np.load(path) as entry:
+        items = entry.get("spectra", [CachedArray(path, str(n)) for n in range(len(windows))])
+        counts = Counter(entry["constant"].tolist())
+    return list(items), {recording.id: counts[recording.row] for recording in recordings}
 
 
-def _as_trained(name: str, layout: MeasuredLayout, trained: MeasuredLayout) -> MeasuredLayout:
-    if not set(layout.origins) <= set(trained.origins):
-        raise PlanumError(
-            f"The model's {name} view learned from {listing(trained.origins)}, and these "
-            f"recordings would come from {listing(layout.origins)}. Their spectra cannot be "
-            "compared. Use the same kind of file and the same inverter, or train again."
-        )
-    return trained
-
-
-def _extract(recipe: _Recipe, items: Sequence[Item]) -> dict[str, tuple[list, dict[str, int]]]:
-    """For each item: an input per sample, and how many windows have a constant channel."""
-    signal, layout, found = recipe.signal, recipe.layout, {}
-    for item in items:
-        windows = {n: signal.windows(item, sample) for n, sample in enumerate(item.samples)}
-        covered = {n: each for n, each in windows.items() if each is not None}
-        inputs: dict[int, np.ndarray | Stored] = {}
-        counts = {}
-        if covered:
-            every = np.stack(list(covered.values()))
-            settings = (layout.form, layout.shape, layout.delays_frames, layout.n_delays)
-            key = (signal.key(item), every, recipe.window_s, settings)
-            compute = partial(_features, recipe, item, every)
-            path = recipe.workspace.cache.entry("coordination", key, compute)
-            with np.load(path) as entry:
-                stored = [Stored(path, str(number)) for number in range(len(covered))]
-                inputs = dict(zip(covered, entry.get("spectra", stored), strict=True))
-                owners = every[..., 0][entry["constant"]]
-            counts = {r.id: int((owners == i).sum()) for i, r in enumerate(item.recordings)}
-        found[item.name] = [inputs.get(number) for number in windows], counts
-    return found
-
-
-def _features(recipe: _Recipe, item: Item, windows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """``windows`` is ``(sample, window, 3)``."""
-    size = windows.shape[1]
-    cuts = recipe.signal.cut(item, windows.reshape(-1, 3), recipe.window_s, recipe.workspace.cache)
-    constant = [(np.ptp(cut, axis=1) == 0).any() for cut in cuts]
-    yield "constant", np.reshape(constant, (-1, size))
-    samples = [cuts[start : start + size] for start in range(0, len(cuts), size)]
+def _coordination(
+    signal: Signal,
+    layout: TrackLayout,
+    window_s: float | None,
+    workspace: Workspace,
+    recordings: Sequence[Recording],
+    windows: Sequence[np.ndarray],
+) -> Iterator[tuple[str, np.ndarray]]:
+    """``windows`` has each sample's ``(group, window, 3)``."""
+    every, size = np.concatenate(windows).reshape(-1, 3), windows[0].shape[1]
+    cuts = signal.cut(recordings, every, window_s, workspace.cache)
+    yield "constant", every[[(np.ptp(cut, axis=1) == 0).any() for cut in cuts], 0].astype(int)
+    groups = [cuts[start : start + size] for start in range(0, len(cuts), size)]
     try:
-        arrays = _arrays(samples, recipe.layout, recipe.workspace.device)
-        if recipe.layout.form == "spectra":  # Small enough to be read whole.
-            yield "spectra", np.stack(list(arrays))
+        arrays = _arrays(groups, layout, workspace.device)
+        means = (_mean(list(islice(arrays, len(own))), layout.form) for own in windows)
+        if layout.form == "spectra":  # Small enough to be read whole.
+            yield "spectra", np.stack(list(means))
         else:
-            yield from ((str(n), array.astype(np.float32)) for n, array in enumerate(arrays))
+            yield from ((str(n), array.astype(np.float32)) for n, array in enumerate(means))
     except PlanumError as error:
-        raise PlanumError(f"{item.recordings[0].place}: {error}") from error
+        raise PlanumError(f"{recordings[0].place}: {error}") from error
 
 
-def _arrays(samples: list, layout: TrackLayout, device: str) -> Iterator[np.ndarray]:
+def _mean(arrays: Sequence[np.ndarray], form: str) -> np.ndarray:
+    """Over a sample's groups: of logarithms for spectra. Raw windows take the middle group."""
+    if len(arrays) == 1 or form == "windows":
+        return arrays[len(arrays) // 2]
+    if form == "spectra":
+        return np.exp(np.log(np.maximum(arrays, FLOOR)).mean(axis=0))
+    return np.mean(arrays, axis=0)
+
+
+def _arrays(groups: list, layout: TrackLayout, device: str) -> Iterator[np.ndarray]:
     layer = TDECEigenspectrum if layout.form == "spectra" else TDECCorrelation
-    for n_frames, run in groupby(samples, lambda windows: min(w.shape[1] for w in windows)):
+    for n_frames, run in groupby(groups, lambda windows: min(w.shape[1] for w in windows)):
         alike = [[window[:, :n_frames] for window in windows] for windows in run]
         for start in range(0, len(alike), BATCH):
             x = torch.from_numpy(np.array(alike[start : start + BATCH], float)).to(device)

@@ -7,17 +7,15 @@ from functools import partial
 import numpy as np
 import torch
 
-from planum.core.errors import PlanumError
-from planum.encoders.inverter import TRACT_VARIABLES, InverterChoice, SpeechInverter
+from planum.core.errors import NoFiles, PlanumError
+from planum.inversion.front_ends import FRAME_RATE_HZ
+from planum.inversion.inverter import TRACT_VARIABLES, InverterChoice, SpeechInverter
 from planum.io.cells import listing
 from planum.io.workspace import Workspace
-from planum.nn.front_ends import FRAME_RATE_HZ
-from planum.studies.interviews import InterviewStudy
-from planum.studies.interviews.recordings import Recording
-from planum.views.signals import ReadyOrHeard, Signal, SpeechSignal, TableSignal
+from planum.studies.speech.samples import SpeechStudy
+from planum.views.signals import Signal, SoundSignal, TableOrSoundSignal, TableSignal
+from planum.views.sound import RATE_HZ
 from planum.views.tracks import TrackView
-
-_AUDIO_HZ = 16_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,55 +34,54 @@ class TractVariables(TrackView):
         inverter. The layout's ``channels`` still name the outputs that are wanted.
     """
 
+    phrase = "vocal tract variables [@inversion]"
+
     inverter: InverterChoice = field(default_factory=InverterChoice)
     through_inverter: bool = False
 
-    def signal(self, name: str, study: InterviewStudy, workspace: Workspace) -> Signal | None:
-        heard = _heard(study)
-        if self.through_inverter:
-            if self.features.form != "windows":
-                raise PlanumError(f"views.{name}.through_inverter needs features.form=windows.")
-            return self._inverted(name, heard, self.channels, workspace)
+    def signal(self, name: str, study: SpeechStudy, workspace: Workspace) -> Signal:
+        if self.through_inverter and self.features.form != "windows":
+            raise PlanumError(f"views.{name}.through_inverter needs features.form=windows.")
         remedy = f"Add the columns, or choose channels with views.{name}.channels."
-        ready = TableSignal.of(study, "tract", self.channels, remedy)
-        heard = [each for each in heard if "tract" not in each.files]
-        inverted = self._inverted(
-            name, heard, ready.channels if ready else self.channels, workspace
-        )
-        if not (ready and inverted):
-            return ready or inverted
-        if ready.clock.equalised or not ready.clock.keeps_time(FRAME_RATE_HZ):
+        table = TableSignal.of(study, "tract", self.channels, remedy)
+        if table is None or self.through_inverter:
+            _require_audio(study)
+            return self._inverted(name, self.channels, workspace)
+        heard = [r for r in study.recordings if r.has("audio") and "tract" not in r.files]
+        if not heard:
+            return table
+        if table.clock.equalised or not table.clock.keeps_time(FRAME_RATE_HZ):
             raise PlanumError(
                 f"{heard[0].place}: it has no tract file, and the other rows' are not plain 100 Hz "
                 "tracks like the inverter's. Give every row one, or remove the tract column."
             )
-        return ReadyOrHeard(
-            channels=ready.channels,
+        sound = self._inverted(name, table.channels, workspace)
+        return TableOrSoundSignal(
+            channels=table.channels,
             rate_hz=FRAME_RATE_HZ,
-            origins=ready.origins + inverted.origins,
-            parts=(ready, inverted),
+            origins=table.origins + sound.origins,
+            table=table,
+            sound=sound,
+        )
+
+    def in_words(self) -> str:
+        return (
+            f"{self.phrase} (inverter = {self.inverter.name if not self.inverter.path else 'own'})"
         )
 
     def _inverted(
-        self,
-        name: str,
-        recordings: Sequence[Recording],
-        channels: Sequence[str] | None,
-        workspace: Workspace,
-    ) -> SpeechSignal | None:
-        if not recordings:
-            return None
+        self, name: str, channels: Sequence[str] | None, workspace: Workspace
+    ) -> SoundSignal:
         inverter = self.inverter.load().to(workspace.device)
         usual = [each for each in inverter.channels if each in TRACT_VARIABLES]
         chosen = tuple(channels or usual or inverter.channels)
         rows: Sequence[int] = _rows(name, chosen, inverter.channels)
         if self.through_inverter:
             rows = range(inverter.front_end.n_features)
-        return SpeechSignal(
+        return SoundSignal(
             channels=chosen,
             rate_hz=FRAME_RATE_HZ,
-            origins=(f"{'the input of ' * self.through_inverter}inverter {inverter.fingerprint}",),
-            recordings=recordings,
+            origins=("the input of an inverter" if self.through_inverter else "an inverter",),
             analyse=partial(_invert, inverter, self.through_inverter),
             audio_rate_hz=inverter.sample_rate,
             rows=rows,
@@ -95,7 +92,9 @@ class TractVariables(TrackView):
 class Mfcc(TrackView):
     """Cepstral coefficients MFCC1 to MFCC12 of 25 ms frames, at 100 Hz."""
 
-    def signal(self, name: str, study: InterviewStudy, workspace: Workspace) -> Signal | None:
+    phrase = "mel-frequency cepstral coefficients"
+
+    def signal(self, name: str, study: SpeechStudy, workspace: Workspace) -> Signal:
         return _acoustic(self, name, study, _cepstra, [f"MFCC{n}" for n in range(1, 13)])
 
 
@@ -103,29 +102,30 @@ class Mfcc(TrackView):
 class Formants(TrackView):
     """The frequencies F1 to F3 by Praat's Burg method, at 100 Hz, joined across their gaps."""
 
-    def signal(self, name: str, study: InterviewStudy, workspace: Workspace) -> Signal | None:
+    phrase = "formant frequencies"
+
+    def signal(self, name: str, study: SpeechStudy, workspace: Workspace) -> Signal:
         return _acoustic(self, name, study, _formants, ["F1", "F2", "F3"])
 
 
 def _acoustic(
-    view: TrackView, name: str, study: InterviewStudy, analyse: Callable, offered: Sequence[str]
-) -> Signal | None:
-    if not (recordings := _heard(study)):
-        return None
+    view: TrackView, name: str, study: SpeechStudy, analyse: Callable, offered: Sequence[str]
+) -> Signal:
+    _require_audio(study)
     chosen = tuple(view.channels or offered)
-    return SpeechSignal(
+    return SoundSignal(
         channels=chosen,
         rate_hz=FRAME_RATE_HZ,
         origins=(type(view).__name__,),
-        recordings=recordings,
         analyse=partial(map, analyse),
-        audio_rate_hz=_AUDIO_HZ,
+        audio_rate_hz=RATE_HZ,
         rows=_rows(name, chosen, offered),
     )
 
 
-def _heard(study: InterviewStudy) -> list[Recording]:
-    return [each for item in study.items for each in item.recordings if each.has("audio")]
+def _require_audio(study: SpeechStudy) -> None:
+    if not any(recording.has("audio") for recording in study.recordings):
+        raise NoFiles("no recording has usable audio. Name each one's file in an audio column.")
 
 
 def _rows(name: str, chosen: Sequence[str], offered: Sequence[str]) -> list[int]:
@@ -147,20 +147,20 @@ def _invert(
 def _cepstra(waveform: np.ndarray) -> np.ndarray:
     from torchaudio.transforms import MFCC
 
-    mels = {"n_fft": 400, "hop_length": _AUDIO_HZ // FRAME_RATE_HZ, "n_mels": 40}
+    mels = {"n_fft": 400, "hop_length": RATE_HZ // FRAME_RATE_HZ, "n_mels": 40}
     padded = np.pad(waveform, (0, max(400 - len(waveform), 0)))
     level = max(float(np.std(padded)), 1e-9)  # The logarithm's floor is absolute.
-    transform = MFCC(_AUDIO_HZ, 13, log_mels=True, melkwargs=mels)
+    transform = MFCC(RATE_HZ, 13, log_mels=True, melkwargs=mels)
     return transform(torch.from_numpy(padded / level))[1:].numpy()
 
 
 def _formants(waveform: np.ndarray) -> np.ndarray:
     import parselmouth
 
-    times_s = np.arange(len(waveform) * FRAME_RATE_HZ // _AUDIO_HZ) / FRAME_RATE_HZ
+    times_s = np.arange(len(waveform) * FRAME_RATE_HZ // RATE_HZ) / FRAME_RATE_HZ
     tracks = np.zeros((3, len(times_s)), np.float32)
     if len(times_s) > 10:
-        found = parselmouth.Sound(waveform, _AUDIO_HZ).to_formant_burg(1 / FRAME_RATE_HZ)
+        found = parselmouth.Sound(waveform, RATE_HZ).to_formant_burg(1 / FRAME_RATE_HZ)
         for number, track in enumerate(tracks, 1):
             values = parselmouth.praat.call(found, "To Matrix", number).values[0]
             if (known := values > 0).any():

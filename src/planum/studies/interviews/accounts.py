@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from planum.studies.interviews import spans
-from planum.studies.interviews.files import Table
-from planum.studies.interviews.recordings import Recording, length_mismatch
-from planum.studies.interviews.sampling import Item, Sample
+from planum.studies.interviews.sampling import Cut, Item
+from planum.studies.interviews.survey import length_mismatch
+from planum.studies.speech import spans
+from planum.studies.speech.files import TableFile
+from planum.studies.speech.recordings import Recording
 
 
 def qc_row(item: Item, index: int, need: str, max_mismatch_s: float) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def qc_row(item: Item, index: int, need: str, max_mismatch_s: float) -> dict[str
         if recording.has(column) and not used_s and (own or faults):
             faults.append(f"its {usable_s:.1f} s do not fill {need}")
         reasons += [f"{column}: {', and '.join(faults)}"] if faults else []
-        if isinstance(file, Table):
+        if isinstance(file, TableFile):
             found = (*file.notes, length_mismatch(recording, column, max_mismatch_s))
             notes += [f"{column}: {note}" for note in found if note]
     if not recording.files:
@@ -56,7 +57,7 @@ def qc_row(item: Item, index: int, need: str, max_mismatch_s: float) -> dict[str
     }
 
 
-def nuisances(item: Item, columns: Sequence[str]) -> list[dict[str, float]]:
+def confounds(item: Item, columns: Sequence[str]) -> list[dict[str, float]]:
     """For each sample: the amount of speech, its turns' length, and its files' rate and quality."""
     speech_s = sum(spans.lengths(each.speech).sum() for each in item.recordings)
     qualities = [
@@ -75,7 +76,7 @@ def nuisances(item: Item, columns: Sequence[str]) -> list[dict[str, float]]:
     return rows
 
 
-def _mean_turn_s(item: Item, sample: Sample) -> float:
+def _mean_turn_s(item: Item, sample: Cut) -> float:
     lengths_s = []
     for index, start_s, stop_s in next(iter(sample.values())):
         speech = item.recordings[int(index)].speech

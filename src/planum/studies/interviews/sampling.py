@@ -6,12 +6,13 @@ from itertools import combinations
 
 import numpy as np
 
-from planum.studies.interviews import spans
-from planum.studies.interviews.recordings import Recording
+from planum.studies.speech import spans
+from planum.studies.speech.recordings import Recording
+from planum.studies.speech.samples import SpeechSample
 
 #: For each manifest column that covers a sample, ``(window, 3)``: the recording's place in its
 #: item, the start and the stop in seconds.
-Sample = dict[str, np.ndarray]
+Cut = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +21,20 @@ class Item:
 
     name: str
     recordings: tuple[Recording, ...]
-    samples: tuple[Sample, ...]
+    samples: tuple[Cut, ...]
+
+    def speech_sample(self, cut: Cut) -> SpeechSample:
+        """One of its samples, on its own: with the recordings' rows in place of their places."""
+        used = [self.recordings[int(index)] for windows in cut.values() for index in windows[:, 0]]
+        by_row = {
+            column: np.c_[[self.recordings[int(i)].row for i in windows[:, 0]], windows[:, 1:]]
+            for column, windows in cut.items()
+        }
+        groups = {column: windows[None] for column, windows in by_row.items()}
+        return SpeechSample({each.row: each for each in used}, by_row, groups)
 
 
-def pooled_windows(recordings: Sequence[Recording], window_s: float, size: int) -> list[Sample]:
+def pooled_windows(recordings: Sequence[Recording], window_s: float, size: int) -> list[Cut]:
     """Samples of ``size`` windows. Those with the most signals are cut first.
 
     What they leave is cut again for fewer signals, so lost video costs no voice, and a lost
@@ -52,7 +63,7 @@ def pooled_windows(recordings: Sequence[Recording], window_s: float, size: int) 
     return sorted(samples, key=lambda sample: tuple(next(iter(sample.values()))[0]))
 
 
-def whole_turns(recordings: Sequence[Recording], shortest_s: float) -> list[Sample]:
+def whole_turns(recordings: Sequence[Recording], shortest_s: float) -> list[Cut]:
     """One sample per turn. Each signal gives its longest unbroken part, if that is long enough."""
     samples = []
     for index, recording in enumerate(recordings):

@@ -1,105 +1,30 @@
-"""The ``data`` settings of an interview study."""
+"""From a manifest of interviews to a `SpeechStudy`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pandas as pd
 
-from planum.core import limits
 from planum.core.errors import PlanumError, Problems
-from planum.core.study import Study
-from planum.io.cells import column_name
-from planum.io.manifest import Manifest, locate, read_manifest
+from planum.io.manifest import Manifest, locate
 from planum.io.workspace import Workspace
 from planum.studies.interviews import accounts, sampling
-from planum.studies.interviews.clocks import Clock
-from planum.studies.interviews.recordings import Recording, survey
 from planum.studies.interviews.sampling import Item
+from planum.studies.interviews.settings import InterviewSettings
+from planum.studies.interviews.survey import survey
 from planum.studies.simulated.interviews import simulated_interviews
-from planum.studies.source import Source
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class InterviewStudy(Study):
-    """A study whose rows are the samples of ``items``, in order."""
-
-    items: tuple[Item, ...]
-    source: "Interviews"
+from planum.studies.speech.clocks import Clock
+from planum.studies.speech.recordings import Recording
+from planum.studies.speech.samples import SpeechStudy
 
 
 @dataclass(frozen=True, kw_only=True)
-class Interviews(Source):
-    """Recordings of people speaking, with any of ``audio``, ``tract`` and ``face``.
+class Interviews(InterviewSettings):
+    """Recordings of people speaking, with any of ``audio``, ``tract`` and ``face``."""
 
-    Parameters
-    ----------
-    window_s, windows_per_sample
-        A sample pools this many windows of one recording or ``pool``.
-    whole_turns
-        Make a sample of each turn longer than ``window_s`` instead. Its spectrum then measures
-        the turn's length too.
-    single_speaker
-        Whether long recordings with no turns hold the subject alone.
-    cut_silences
-        Whether to find the speech in audio that has no turns.
-    max_pause_s
-        A shorter pause in which nobody speaks does not end a turn.
-    max_gap_s
-        Lost tracking is bridged up to this length, and splits the turn beyond it.
-    max_mismatch_s
-        How far the lengths of a recording's files may differ.
-    channel
-        Of the audio, from 1, for rows that name none. None mixes them.
-    face_rate_hz
-        The video's frame rate, for face files whose timestamps are absent or absurd.
-    equalise
-        Whether to hide each table's frame rate. None does so where rates differ.
-    tables
-        Further manifest columns that name tables with a ``time`` column.
-    simulated_query
-        Stands in for ``query`` on the simulated study.
-    clocks
-        By manifest column. Loading fills them in, and a model keeps them.
-    """
-
-    window_s: float = 5.0
-    windows_per_sample: int = 4
-    whole_turns: bool = False
-    single_speaker: bool = False
-    cut_silences: bool = True
-    max_pause_s: float = 0.4
-    max_gap_s: float = 0.3
-    max_mismatch_s: float = 2.0
-    channel: int | str | None = None
-    face_rate_hz: float | None = None
-    equalise: bool | None = None
-    tables: Sequence[str] = ()
-    simulated_query: str | None = None
-    clocks: Mapping[str, Clock] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        for name, (low, high) in {
-            "window_s": (0.5, 3600),
-            "windows_per_sample": (1, 1000),
-            "max_pause_s": (0, 60),
-            "max_gap_s": (0, 2),
-            "max_mismatch_s": (0, limits.RECORDING_HOURS.most * 3600),
-        }.items():
-            value, whole = getattr(self, name), name == "windows_per_sample"
-            if not (isinstance(value, int if whole else int | float) and low <= value <= high):
-                kind = "whole number" if whole else "number of seconds"
-                raise PlanumError(f"data.{name} is {value!r}. Use a {kind} from {low} to {high}.")
-        if isinstance(self.tables, str) or len(self.tables) > 6:
-            raise PlanumError(f"data.tables is {self.tables!r}. List up to 6 columns, as [gaze].")
-
-    @property
-    def signals(self) -> tuple[str, ...]:
-        """The manifest columns that are cut into windows."""
-        return tuple(dict.fromkeys(["audio", "tract", "face", *map(column_name, self.tables)]))
-
-    def load(self, workspace: Workspace, *, thorough: bool = False) -> InterviewStudy:
+    def load(self, workspace: Workspace, *, thorough: bool = False) -> SpeechStudy:
         """Read the study. Every file is decoded to its end, the first time that it is seen."""
         problems = Problems()
         manifest = self._manifest(workspace, problems)
@@ -116,14 +41,9 @@ class Interviews(Source):
         return source._study(items, manifest)
 
     def _manifest(self, workspace: Workspace, problems: Problems) -> Manifest:
-        manifest = read_manifest(
-            self.manifest or simulated_interviews(workspace),
-            target=self.target,
-            regression=self.regression,
-            query=self.query or (None if self.manifest else self.simulated_query),
-            columns=self.columns,
-            problems=problems,
-        )
+        query = self.query or (None if self.manifest else self.simulated_query)
+        path = self.manifest or simulated_interviews(workspace)
+        manifest = replace(self, query=query).read_manifest(path, problems)
         table = manifest.table
         if not set(self.signals) & set(table):
             problems.add(
@@ -189,7 +109,7 @@ class Interviews(Source):
             samples = sampling.pooled_windows(recordings, self.window_s, self.windows_per_sample)
         return Item(name, tuple(recordings), tuple(samples))
 
-    def _study(self, items: Sequence[Item], manifest: Manifest) -> InterviewStudy:
+    def _study(self, items: Sequence[Item], manifest: Manifest) -> SpeechStudy:
         need = f"a sample of {self.windows_per_sample} windows of {self.window_s:g} s"
         if self.whole_turns:
             need = f"a turn of over {self.window_s:g} s"
@@ -211,17 +131,22 @@ class Interviews(Source):
             item=[item.name for item, _, _ in samples],
             observer="",
         )
-        measures = [row for item in items for row in accounts.nuisances(item, self.signals)]
-        nuisances = pd.DataFrame(measures)
-        return InterviewStudy(
+        measures = [row for item in items for row in accounts.confounds(item, self.signals)]
+        confounds = pd.DataFrame(measures)
+        return SpeechStudy(
             table=table,
             covariates=covariates,
-            nuisances=nuisances.loc[:, nuisances.round(6).nunique() > 1],
+            confounds=confounds.loc[:, confounds.round(6).nunique() > 1],
             qc=qc,
             source=self,
             notes=self._notes(items),
             simulated=not self.manifest,
-            items=tuple(items),
+            samples=[item.speech_sample(sample) for item, _, sample in samples],
+            recordings=[recording for item in items for recording in item.recordings],
+            window_s=self.window_s,
+            windows_per_group=1 if self.whole_turns else self.windows_per_sample,
+            whole_turns=self.whole_turns,
+            clocks=self.clocks,
         )
 
     def _require_samples(self, labels: pd.Series, manifest: Manifest, qc: pd.DataFrame) -> None:

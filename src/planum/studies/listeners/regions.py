@@ -8,7 +8,7 @@ import numpy as np
 
 from planum.core.errors import PlanumError, Problems
 from planum.io.atlas import SpaceCheck, read_atlas
-from planum.io.cache import Cache
+from planum.io.cache import Arrays, Cache
 from planum.io.images import Grid, Image, read_volume, stem
 from planum.io.workspace import Workspace
 from planum.studies.listeners.settings import BrainSettings
@@ -59,14 +59,13 @@ def _check_space(check: SpaceCheck, images: Mapping[str, Image]) -> None:
 
 def _varying(image: Image, grid: Grid, cache: Cache) -> np.ndarray:
     """As packed bits: the voxels that change within a run, or that are not zero in a map."""
+    return cache.arrays(_brain_masks, image, grid)["bits"]
 
-    def scan() -> dict[str, np.ndarray]:
-        first, varies = None, np.zeros(grid.shape, dtype=bool)
-        for volume in image.volumes(grid):
-            if first is None:
-                first = volume if image.n_scans > 1 else np.float32(0)
-            varies |= (volume != first) & np.isfinite(volume)
-        return {"bits": np.packbits(varies)}
 
-    key = ([cache.digest(file) for file in image.files], grid.shape, grid.affine)
-    return cache.arrays("brain-masks", key, scan)["bits"]
+def _brain_masks(image: Image, grid: Grid) -> Arrays:
+    first, varies = None, np.zeros(grid.shape, dtype=bool)
+    for volume in image.volumes(grid):
+        if first is None:
+            first = volume if image.n_scans > 1 else np.float32(0)
+        varies |= (volume != first) & np.isfinite(volume)
+    return {"bits": np.packbits(varies)}

@@ -1,8 +1,9 @@
 """The ``data`` settings of a study of brain images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from planum.core.errors import PlanumError
 from planum.studies.simulated.emotion import Simulation
@@ -45,6 +46,8 @@ class BrainSettings(Source):
         Columns to regress out. By default: head motion, CSF and white matter, where known.
     space, bids_dir
         For an fMRIPrep folder: which output space to read, and where the events are.
+    window_s
+        The length of the windows that views of tracks cut from the stimuli. None fits it to them.
     simulation
         The size of the study that is simulated when there is no manifest.
     """
@@ -63,6 +66,7 @@ class BrainSettings(Source):
     confounds: Sequence[str] | None = None
     space: str | None = None
     bids_dir: str | Path | None = None
+    window_s: float | None = None
     simulation: Simulation = field(default_factory=Simulation)
 
     def __post_init__(self) -> None:
@@ -78,3 +82,9 @@ class BrainSettings(Source):
             if not valid and not (value is None and name in _OPTIONAL):
                 kind = "a whole number" if whole else "a number"
                 raise PlanumError(f"data.{name} is {value}. Use {kind} from {least} to {most}.")
+
+    def portable(self) -> Self:
+        """A model's layouts hold its regions' masks, so it needs no atlas."""
+        regions = [Path(region).name for region in self.regions]
+        no_paths = dict.fromkeys(("atlas", "atlas_names", "lobes", "bids_dir"))
+        return replace(super().portable(), regions=regions, **no_paths)  # type: ignore[arg-type]

@@ -13,15 +13,17 @@ import pandas as pd
 from planum.core.errors import PlanumError, Problems
 from planum.core.study import Study
 from planum.io.bids import list_fmriprep
+from planum.io.cells import numbers
 from planum.io.images import Image, open_image
-from planum.io.manifest import Manifest, commonest_spelling, read_manifest
+from planum.io.manifest import Manifest, commonest_spelling
 from planum.io.query import select
-from planum.io.tables import numbers, read_table
+from planum.io.tables import read_table
 from planum.io.workspace import Workspace
+from planum.studies.listeners.events import events_of_run, identify_stimuli
 from planum.studies.listeners.regions import region_masks
-from planum.studies.listeners.runs import events_of_run, identify_stimuli
 from planum.studies.listeners.settings import BrainSettings
 from planum.studies.simulated.emotion import simulated_listeners
+from planum.studies.speech.utterances import survey_sounds, whole_recording, with_utterances
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +71,23 @@ class Listeners(BrainSettings):
                 f"{path.name}: {len(study)} usable samples with {n_labels} distinct labels are "
                 f"too few. Check data.target and data.query.{f' Left out: {why}.' if why else ''}"
             )
-        return replace(study, source=self, notes=(*notes, *study.notes))
+        study = replace(study, source=self, notes=(*notes, *study.notes))
+        return self._with_stimuli(study, workspace) if "audio" in study.table else study
+
+    def _with_stimuli(self, study: Study, workspace: Workspace) -> Study:
+        """Each stimulus counts as a speaker of its own, since the events do not say who spoke."""
+        paths, problems = list(filter(None, study.table["audio"].unique())), Problems()
+        files = {f"stim_file {number}": (path, "") for number, path in enumerate(paths, 1)}
+        sounds = survey_sounds(files, workspace, problems)
+        problems.raise_any()
+        recordings = {
+            path: whole_recording(row, path, str(row), "", sound)
+            for row, (path, sound) in enumerate(zip(paths, sounds, strict=True))
+            if sound
+        }
+        by_row = [recordings.get(path) for path in study.table["audio"]]
+        speech = with_utterances(study, by_row, self.window_s)
+        return replace(speech, source=replace(self, window_s=speech.window_s))
 
     def _manifest(self, path: Path, problems: Problems) -> tuple[Manifest, str, str | None]:
         """The manifest, its column of images, and the query if it is about events instead."""
@@ -87,15 +105,13 @@ class Listeners(BrainSettings):
                 select(peek, self.query, path)
             event_query = None
         of_events = ("onset", "duration", "trial_type", "stim_file", "label") if runs else ()
-        manifest = read_manifest(
-            path,
+        of_runs = replace(
+            self,
             target=None if runs else self.target,
-            regression=self.regression,
             query=None if event_query else self.query,
             columns={ours: name for ours, name in self.columns.items() if ours not in of_events},
-            problems=problems,
         )
-        return manifest, found[0], event_query
+        return of_runs.read_manifest(path, problems), found[0], event_query
 
     def _runs(
         self,
@@ -127,15 +143,15 @@ class Listeners(BrainSettings):
                 covariates[column] = numbers(covariates[[column]].fillna(""), column, manifest.path)
         table, notes = identify_stimuli(table, manifest, workspace.cache, problems)
         runs = table.groupby("observer")["recording"].transform(lambda own: pd.factorize(own)[0])
-        nuisances = pd.DataFrame({"run": runs.astype(float), "time_in_run": table["onset_s"]})
+        confounds = pd.DataFrame({"run": runs.astype(float), "time_in_run": table["onset_s"]})
         if "head_motion" in table:
-            nuisances["head_motion"] = table.pop("head_motion")
+            confounds["head_motion"] = table.pop("head_motion")
         report = _qc(manifest, qc)
         if n_partly := report["reason"].str.contains(r"^\d+ event").sum():
             notes.append(f"Events were left out of {n_partly} of the runs: see qc.csv.")
         notes += filter(None, report["note"].dropna().unique())
         return Study(
-            table=table, covariates=covariates, nuisances=nuisances, qc=report, notes=tuple(notes)
+            table=table, covariates=covariates, confounds=confounds, qc=report, notes=tuple(notes)
         )
 
 

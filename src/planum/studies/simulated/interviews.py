@@ -63,7 +63,7 @@ def track_face(
     return uniform_filter1d(seen, 3, axis=1).clip(0) if averaged else seen
 
 
-def write_table(path: Path, columns: Mapping[str, np.ndarray], formats: Sequence[str]) -> None:
+def write_columns(path: Path, columns: Mapping[str, np.ndarray], formats: Sequence[str]) -> None:
     """Write columns of numbers, each in its %-format, with OpenFace's separator."""
     values = np.column_stack(list(columns.values()))
     with atomic(path) as draft:
@@ -79,7 +79,7 @@ def write_openface(
     columns = {"frame": frames + 1, "face_id": np.zeros_like(frames), "timestamp": frames / rate_hz}
     columns |= {"confidence": np.where(success, 0.98, 0), "success": success}
     columns |= {f"{unit}_r": values for unit, values in zip(UNITS, intensities, strict=True)}
-    write_table(path, columns, ["%d", "%d", "%.3f", "%.2f", "%d", *["%.2f"] * len(UNITS)])
+    write_columns(path, columns, ["%d", "%d", "%.3f", "%.2f", "%d", *["%.2f"] * len(UNITS)])
 
 
 def write_rttm(path: Path, turns: Sequence[Turn]) -> None:

@@ -1,0 +1,210 @@
+"""What a study predicts: classes or a rating. Each kind owns its weights, loss and metrics.
+
+Labels are numbers here: an index into the classes, or the rating itself. Arrays of them end in an
+axis of rows, and may start with one of replicates.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from planum.core.spec import Storable
+
+Variance = Callable[[np.ndarray], float]
+
+
+class Target(Storable, ABC):
+    """A kind of label.
+
+    Attributes
+    ----------
+    metric
+        The name of the `headline` score.
+    classes
+        In sorted order. A rating has none.
+    n_outputs
+        How many scores a system gives each row.
+    chance
+        The headline score of guessing.
+    """
+
+    metric: ClassVar[str]
+    classes: tuple[str, ...]
+    n_outputs: int
+    chance: float
+
+    @abstractmethod
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        """A table's labels as numbers."""
+
+    @abstractmethod
+    def decode(self, labels: np.ndarray) -> np.ndarray:
+        """Undo `encode`."""
+
+    @abstractmethod
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        """Number the sets of rows that weigh alike, and that every split should have some of."""
+
+    @abstractmethod
+    def ideal_scores(self, labels: np.ndarray) -> np.ndarray:
+        """``(..., row, output)`` from a perfect system."""
+
+    @abstractmethod
+    def standardise(self, labels: np.ndarray) -> np.ndarray:
+        """Training labels as a network learns them."""
+
+    @abstractmethod
+    def loss(self, outputs: Any, labels: Any) -> Any:
+        """Each example's loss, from a network's tensor of ``(example, output)``."""
+
+    @abstractmethod
+    def headline(self, predicted: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The `metric`, where each row counts so often. A NaN prediction does not count."""
+
+    @abstractmethod
+    def metrics(self, rows: pd.DataFrame) -> dict[str, Any]:
+        """All the scores of rows with a ``label`` and a ``predicted`` column."""
+
+    @abstractmethod
+    def interval(
+        self, score: float, resampled: np.ndarray, variance: Variance, n: int, t: float
+    ) -> list[float]:
+        """``t`` standard errors around a headline score, from bootstraps of ``n`` units."""
+
+    def weights(self, labels: np.ndarray, counts: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+        """``(replicate, row)`` with mean 1: equal per stratum, and per subject within one."""
+        # The strata are numbered on through the replicates, so that one count serves them all.
+        strata = self.strata(labels) + self.n_outputs * np.arange(len(labels))[:, None]
+        cells = strata * (subjects.max(initial=0) + 1) + subjects
+        shares = counts / np.bincount(cells.ravel())[cells]
+        weights = shares / np.bincount(strata.ravel(), shares.ravel()).clip(1e-12)[strata]
+        return weights / weights.mean(axis=1, keepdims=True).clip(1e-12)
+
+
+@dataclass(frozen=True)
+class Classes(Target):
+    """Two or more classes, judged by the mean of their recalls (UAR)."""
+
+    classes: tuple[str, ...]
+    metric = "uar"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n_outputs", len(self.classes))
+        object.__setattr__(self, "chance", 1 / len(self.classes))
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        return pd.Index(self.classes).get_indexer(labels)
+
+    def decode(self, labels: np.ndarray) -> np.ndarray:
+        return np.array(self.classes)[labels.astype(int)]
+
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        return labels
+
+    def ideal_scores(self, labels: np.ndarray) -> np.ndarray:
+        return np.where(labels[..., None] == np.arange(self.n_outputs), 1.0, -1.0)
+
+    def standardise(self, labels: np.ndarray) -> np.ndarray:
+        return labels.astype(np.int64)
+
+    def loss(self, outputs: Any, labels: Any) -> Any:
+        return -outputs.log_softmax(1).gather(1, labels.long()[:, None])[:, 0]
+
+    def headline(self, predicted: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        counts, right = counts * np.isfinite(predicted), predicted == labels
+        sizes = [counts * (labels == label) for label in range(self.n_outputs)]
+        with np.errstate(invalid="ignore"):
+            recalls = np.stack([(size * right).sum(axis=-1) / size.sum(axis=-1) for size in sizes])
+            return np.nansum(recalls, axis=0) / np.isfinite(recalls).sum(axis=0)
+
+    def metrics(self, rows: pd.DataFrame) -> dict[str, Any]:
+        labels, predicted = self.encode(rows["label"]), self.encode(rows["predicted"])
+        confusion = np.zeros((self.n_outputs, self.n_outputs), dtype=int)
+        np.add.at(confusion, (labels, predicted), 1)
+        hits, true, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+        names = list(enumerate(self.classes))
+        metrics = {
+            "n": len(rows),
+            "uar": float(self.headline(predicted, labels, np.ones(len(rows)))),
+            "accuracy": float(hits.sum() / len(rows)),
+            "recall": {name: float(hits[k] / true[k]) for k, name in names if true[k]},
+            "f1": {name: float(2 * hits[k] / max(true[k] + called[k], 1)) for k, name in names},
+            "confusion": confusion.tolist(),
+        }
+        if "fold" in rows:  # What the first paper reports.
+            by_fold = pd.Series(labels == predicted).groupby(rows["fold"].to_numpy())
+            metrics["fold_mean_accuracy"] = float(by_fold.mean().mean())
+        return metrics
+
+    def interval(
+        self, score: float, resampled: np.ndarray, variance: Variance, n: int, t: float
+    ) -> list[float]:
+        """Wilson's. The added terms keep the size at n where all are right, and nothing varies."""
+        size = (score * (1 - score) + 0.25 / n) / (variance(resampled) + 0.25 / n**2)
+        centre = (score + t**2 / (2 * size)) / (1 + t**2 / size)
+        half = t * np.sqrt(score * (1 - score) / size + (t / size) ** 2 / 4) / (1 + t**2 / size)
+        return [float(np.clip(centre - half, 0, score)), float(np.clip(centre + half, score, 1))]
+
+
+@dataclass(frozen=True)
+class Rating(Target):
+    """A number, judged by its correlation with the prediction (r)."""
+
+    metric, classes, n_outputs, chance = "r", (), 1, 0.0
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        return labels
+
+    def decode(self, labels: np.ndarray) -> np.ndarray:
+        return labels
+
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        return np.zeros(labels.shape, dtype=int)
+
+    def ideal_scores(self, labels: np.ndarray) -> np.ndarray:
+        return labels[..., None]
+
+    def standardise(self, labels: np.ndarray) -> np.ndarray:
+        return ((labels - labels.mean()) / (labels.std() or 1)).astype(np.float32)
+
+    def loss(self, outputs: Any, labels: Any) -> Any:
+        return (outputs[:, 0] - labels).square()
+
+    def headline(self, predicted: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        counts, predicted = counts * np.isfinite(predicted), np.nan_to_num(predicted)
+
+        def mean(values: np.ndarray) -> np.ndarray:
+            return (counts * values).sum(-1, keepdims=True) / counts.sum(-1, keepdims=True)
+
+        with np.errstate(invalid="ignore"):
+            a, b = predicted - mean(predicted), labels - mean(labels)
+            return np.nan_to_num(mean(a * b) / np.sqrt(mean(a * a) * mean(b * b) + 1e-24))[..., 0]
+
+    def metrics(self, rows: pd.DataFrame) -> dict[str, Any]:
+        predicted, labels = rows["predicted"].to_numpy(float), rows["label"].to_numpy(float)
+        r = float(self.headline(predicted, labels, np.ones(len(labels))))
+        spread = predicted.var() + labels.var() + (predicted.mean() - labels.mean()) ** 2
+        return {
+            "n": len(labels),
+            "mae": float(np.abs(predicted - labels).mean()),
+            "rmse": float(np.sqrt(np.mean((predicted - labels) ** 2))),
+            "r": r,
+            "ccc": float(2 * r * predicted.std() * labels.std() / max(spread, 1e-24)),
+        }
+
+    def interval(
+        self, score: float, resampled: np.ndarray, variance: Variance, n: int, t: float
+    ) -> list[float]:
+        """Fisher's."""
+        z, zs = (np.arctanh(np.clip(r, -0.999, 0.999)) for r in (score, resampled))
+        half = t * np.sqrt(max(variance(zs), 1 / max(n - 3, 1)))
+        return [float(np.tanh(z - half)), float(np.tanh(z + half))]
+
+
+def target_of(labels: Any) -> Target:
+    """A rating if the labels are floats, and else their classes."""
+    return Rating() if pd.api.types.is_float_dtype(labels) else Classes(tuple(sorted(set(labels))))

@@ -1,0 +1,1 @@
+"""Speech inversion: the inverter, its front ends, its training, and ``planum invert``."""

@@ -1,0 +1,113 @@
+"""The training loop of an inverter. It resumes after any epoch, and runs under DDP."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningModule
+from pytorch_lightning.loggers import Logger
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from planum.core.errors import PlanumError
+from planum.inversion.examples import Examples
+from planum.inversion.inverter import SpeechInverter
+from planum.nn.precision import has_bfloat16
+from planum.training.trainers import Trainers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How long and how fast to train. An epoch draws as much speech as the training set holds."""
+
+    epochs: int = 20
+    batch_size: int = 16
+    stretch_s: float = 2.0
+    learning_rate: float = 0.003
+    weight_decay: float = 0.05
+
+    def __post_init__(self) -> None:
+        positive = min(self.epochs, self.batch_size, self.learning_rate) > 0
+        if not (positive and self.weight_decay >= 0 and 0.5 <= self.stretch_s <= 30):
+            raise PlanumError(f"Found {self}. Expected positive values, and 0.5 to 30 s stretches.")
+        if self.batch_size > 1024:
+            raise PlanumError(f"schedule.batch_size is {self.batch_size}. The most is 1,024.")
+
+
+def fit(
+    inverter: SpeechInverter,
+    examples: Examples,
+    schedule: Schedule,
+    trainers: Trainers,
+    seed: int,
+    checkpoint: Path,
+    logger: Logger | bool = False,
+) -> None:
+    """Train ``inverter.network`` in place, going on from ``checkpoint`` if that exists."""
+    training = _Training(inverter.network.train(), examples, schedule, seed, checkpoint)
+    n_batches = math.ceil(examples.n_frames / (100 * schedule.stretch_s * schedule.batch_size))
+    numbers: Any = range(n_batches)
+    trainers.make(schedule.epochs, distributed=True, logger=logger).fit(
+        training,
+        DataLoader(numbers, batch_size=None),
+        ckpt_path=checkpoint if checkpoint.exists() else None,
+        weights_only=True,
+    )
+    inverter.eval()
+
+
+def track_loss(predicted: Tensor, targets: Tensor) -> Tensor:
+    """Squared error over (batch, frame, channel), where the targets are not NaN.
+
+    A stretch's mean error counts for little: it is mostly where the sensors were glued.
+    """
+    known = targets.isfinite()
+    errors = (predicted - targets.nan_to_num()) * known
+    offsets = errors.sum(1, keepdim=True) / known.sum(1, keepdim=True).clamp(min=1)
+    return ((errors - 0.7 * offsets) * known).square().sum() / known.sum().clamp(min=1)
+
+
+class _Training(LightningModule):
+    def __init__(
+        self,
+        network: torch.nn.Module,
+        examples: Examples,
+        schedule: Schedule,
+        seed: int,
+        checkpoint: Path,
+    ) -> None:
+        super().__init__()
+        self.network, self.examples, self.schedule = network, examples, schedule
+        self.seed, self.checkpoint = seed, checkpoint
+
+    def on_before_batch_transfer(self, number: int, dataloader_idx: int) -> list[Tensor]:
+        # A batch and its dropout follow from its number, so a resumed run equals an unbroken one.
+        rng = np.random.default_rng([self.seed, self.current_epoch, number])
+        torch.manual_seed(rng.integers(2**63))
+        n_frames = round(100 * self.schedule.stretch_s)
+        return self.examples.draw(rng, self.schedule.batch_size, n_frames)
+
+    def training_step(self, batch: list[Tensor], index: int) -> Tensor:
+        features, targets = batch
+        with torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device.type)):
+            predicted = self.network(features.mT).mT
+        loss = track_loss(predicted.float(), targets)
+        self.log("train_loss", loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
+        return loss
+
+    def on_train_epoch_end(self) -> None:
+        if not math.isfinite(self.trainer.callback_metrics.get("train_loss", 0)):
+            raise PlanumError("The inverter's loss is not finite. Lower schedule.learning_rate.")
+        self.trainer.save_checkpoint(self.checkpoint, weights_only=False)
+
+    def configure_optimizers(self) -> Any:
+        rate, decay = self.schedule.learning_rate, self.schedule.weight_decay
+        optimiser = torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=True)
+        n_steps = self.trainer.estimated_stepping_batches
+        ramp = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: min((step + 1) / (0.05 * n_steps + 1), 1 - step / n_steps)
+        )
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": ramp, "interval": "step"}}

@@ -1,0 +1,199 @@
+"""The result and its uncertainty, the papers' tables, and the paired comparisons."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from planum.core.result import Result
+from planum.report.console import score_rows
+from planum.report.drawing import COLOURS, GREY, named_rows
+from planum.report.features import bands_of
+from planum.report.page import Block, Headline, Plot, Points, Section, Table
+from planum.report.wording import (
+    METRICS,
+    band,
+    confound,
+    count,
+    glossary,
+    interval,
+    joined,
+    number,
+    p_value,
+)
+
+_MEANINGS = {
+    "uar": "UAR (unweighted average recall) is the share of each class's samples that were "
+    "labelled correctly, averaged over the classes. A perfect score is 1.",
+    "r": "r is the correlation between the predicted and the true ratings. A perfect score is 1. "
+    "MAE and RMSE are typical errors in the rating's own units, and CCC is the concordance.",
+}
+
+
+def result_section(result: Result) -> Section:
+    metrics = result.metrics
+    name, metric = metrics["main"], metrics["metric"]
+    main, label = metrics["systems"][name], METRICS[metric]
+    chance = number(metrics["chance"])
+    headline = [(number(main["sample"][metric]), f"{label} of {name}; chance is {chance}")]
+    if main.get("interval"):
+        headline.append((interval(main["interval"]), "95% interval"))
+    if main.get("p_value") is not None:
+        headline.append((p_value(main["p_value"]), "p-value against chance"))
+    people = result.study.table["subject"].nunique()
+    noun = "listener" if result.study.has_listeners else "subject"
+    headline.append((count(people, noun), count(main["sample"]["n"], "held-out sample")))
+    terms = glossary(metrics["systems"])
+    terms += [f"{name} combines {joined(main['members'])}"] if "members" in main else []
+    caption = (
+        f"Each system's {label} on held-out samples, with its 95% interval where one was "
+        "computed. The dashed line is chance. Hollow points are baselines that see no signal, "
+        "such as a model of age alone."
+    )
+    blocks: list[Block] = [
+        Headline(headline),
+        Points("A confound does as well as the model", _rivals(metrics), "warning"),
+        Points(
+            "This replication takes shortcuts that can inflate its score",
+            metrics.get("shortcuts", ()),
+            "warning",
+        ),
+        Points("", [*metrics.get("summary", ()), *_losses(result)]),
+        _MEANINGS[metric] + f" Among the systems, {'; '.join(terms)}." * bool(terms),
+        Plot("scores", caption, partial(_scores_figure, metrics)),
+    ]
+    return Section("Result", blocks)
+
+
+def systems_section(result: Result) -> Section:
+    metrics = result.metrics
+    header, rows = score_rows(metrics)
+    marked = [list(metrics["systems"]).index(metrics["main"])]
+    blocks: list[Block] = [Table("Scores on held-out samples", header, rows, marked=marked)]
+    if result.predictions.classes:
+        blocks += _class_tables(result)
+    for name in featured(metrics):
+        system = metrics["systems"][name]
+        if weights := system.get("weights"):
+            shares = joined([f"{view} {number(weight)}" for view, weight in weights.items()])
+            blocks.append(f"Over the folds, {name} gave its views these mean weights: {shares}.")
+    chosen = [
+        [name, candidate, str(n_folds)]
+        for name, system in metrics["systems"].items()
+        for candidate, n_folds in (system.get("chosen") or {}).items()
+    ]
+    header = ["System", "Candidate", "Folds"]
+    blocks.append(Table("What the inner folds chose", header, chosen, n_labels=2, folded=True))
+    return Section("Systems", blocks)
+
+
+def comparisons_section(result: Result) -> Section:
+    metrics = result.metrics
+    header = ["Difference", "95% interval", "p", "n"]
+    pairs = [
+        [f"{row['system']} \N{MINUS SIGN}\xa0{row['against']}", *_contest(row, "p_holm")]
+        for row in metrics.get("comparisons", ())
+    ]
+    confounds = [
+        [confound(row["against"]), _verdict(row), *_contest(row, "p_value")]
+        for row in metrics.get("confounds", ())
+    ]
+    against = f"{metrics['main']} against a model of each confound alone"
+    blocks: list[Block] = [
+        f"Each difference in {METRICS[metrics['metric']]} is taken on the n samples that both "
+        "systems scored. Above zero, the first system did better. The intervals are not "
+        "corrected for their number.",
+        Table("Between systems, with p corrected for their number", ["Systems", *header], pairs),
+        Table(against, ["Confound", "Does as well", *header], confounds, n_labels=2),
+    ]
+    return Section("Comparisons", blocks if pairs or confounds else [])
+
+
+def featured(metrics: Mapping[str, Any]) -> list[str]:
+    """The main system and the views that it fuses."""
+    members = metrics["systems"][metrics["main"]].get("members") or ()
+    names = dict.fromkeys([metrics["main"], *members])
+    return [name for name in names if name in metrics["systems"]]
+
+
+def is_model(system: Mapping[str, Any]) -> bool:
+    return system["role"] in ("view", "fusion")
+
+
+def _losses(result: Result) -> list[str]:
+    n_lost = 0 if result.qc.empty else (result.qc["status"] == "left out").sum()
+    share = f"{n_lost:,} of the {count(len(result.qc), 'recording')}"
+    return [f"The analysis left out {share}. Exclusions, below, says why."] if n_lost else []
+
+
+def _rivals(metrics: Mapping[str, Any]) -> list[str]:
+    """The confounds that do as well as the model, unless they are themselves at chance."""
+    metric, found = metrics["metric"], []
+    for row in metrics.get("confounds", ()):
+        rival = metrics["systems"][row["against"]]
+        if row["as_good"] and (rival.get("p_value") or 0) < 0.05:
+            found.append(
+                f"Knowing only the {confound(row['against'])} gives {METRICS[metric]} "
+                f"{number(rival['sample'][metric])}. The result may reflect that, not the label."
+            )
+    return found
+
+
+def _verdict(row: Mapping[str, Any]) -> str:
+    """Whether a confound does as well. Only a clear defeat counts as "no"."""
+    if row["as_good"]:
+        return "yes"
+    return "no" if row["p_value"] is not None and row["p_value"] < 0.05 else "unclear"
+
+
+def _contest(row: Mapping[str, Any], p: str) -> list[str]:
+    difference = number(row["difference"], signed=True)
+    return [difference, interval(row["interval"]), p_value(row[p]), f"{row['n']:,}"]
+
+
+def _class_tables(result: Result) -> list[Table]:
+    """Siriwardena et al.'s Table 4, and Wu et al.'s Table 3."""
+    classes, main = result.predictions.classes, result.metrics["main"]
+    scores = {name: s["sample"] for name, s in result.metrics["systems"].items() if is_model(s)}
+    marked = [index for index, name in enumerate(scores) if name == main]
+
+    def per_class(values: Mapping[str, float]) -> list[str]:
+        return [number(values.get(name)) for name in classes]
+
+    recalls = [[name, *per_class(s["recall"]), number(s["uar"])] for name, s in scores.items()]
+    ranges = {name: ", ".join(map(band, bands_of(result, name))) for name in scores}
+    f1 = [
+        [
+            name,
+            *[ranges[name] or number(None)] * any(ranges.values()),
+            number(s["accuracy"]),
+            number(s.get("fold_mean_accuracy")),
+            *per_class(s["f1"]),
+        ]
+        for name, s in scores.items()
+    ]
+    labels = ["System", *["Index ranges"] * any(ranges.values())]
+    header = [*labels, "Accuracy", "Mean over folds", *(f"F1 {name}" for name in classes)]
+    return [
+        Table("Recall per class", ["System", *classes, "UAR"], recalls, marked=marked),
+        Table("Accuracy, and F1 per class", header, f1, len(labels), marked, folded=len(f1) > 8),
+    ]
+
+
+def _scores_figure(metrics: Mapping[str, Any]) -> Figure:
+    systems, metric = metrics["systems"], metrics["metric"]
+    names = sorted(systems, key=lambda name: (name != metrics["main"], not is_model(systems[name])))
+    figure, axes = named_rows("Held-out scores", names)
+    scores = np.array([systems[name]["sample"][metric] for name in names], dtype=float)
+    ends = np.array([systems[name].get("interval") or (None, None) for name in names], dtype=float)
+    models = [is_model(systems[name]) for name in names]
+    colours = [COLOURS[1], *(COLOURS[0] if model else GREY for model in models[1:])]
+    fills = [colour if model else "white" for colour, model in zip(colours, models, strict=True)]
+    axes.axvline(metrics["chance"], color=GREY, linestyle="--", linewidth=1)
+    axes.hlines(range(len(names)), ends[:, 0], ends[:, 1], colors=colours, linewidth=2)
+    axes.scatter(scores, range(len(names)), 40, fills, edgecolors=colours, zorder=3, clip_on=False)
+    axes.get_yticklabels()[0].set_fontweight("bold")
+    axes.set(xlim=(0 if metric == "uar" else -1, 1), xlabel=METRICS[metric])
+    return figure

@@ -1,0 +1,1 @@
+"""Scores, resampling, intervals, tests and confounds."""

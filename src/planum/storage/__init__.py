@@ -1,0 +1,1 @@
+"""What planum keeps on disk: models, the names in them, migrations and output folders."""

@@ -1,0 +1,131 @@
+"""Reading one row of the manifest: what its files hold, and when its subject speaks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from planum.core.errors import PlanumError, Problems
+from planum.io.cache import Cache
+from planum.io.turns import Turn, read_turns, subject_spans
+from planum.studies.interviews.settings import InterviewSettings
+from planum.studies.speech import spans
+from planum.studies.speech.files import File, Sound, TableFile
+from planum.studies.speech.recordings import Recording
+
+#: A longer recording with no turns probably holds an interviewer too.
+LONGEST_MONOLOGUE_S = 180
+
+
+def survey(
+    source: InterviewSettings,
+    cache: Cache,
+    known: Sequence[str],
+    row: tuple[int, str, dict[str, Any]],
+) -> tuple[Recording, list[str]]:
+    """Read what a row's files hold, and list what is wrong beyond the ``known`` problems."""
+    number, place, cells = row
+    problems = Problems()
+    files: dict[str, File] = {}
+    for column in (name for name in source.signals if cells.get(name)):
+        with problems.at(place):
+            files[column] = _survey_file(source, column, cells, cache)
+    recording = Recording(
+        row=number,
+        place=place,
+        id=cells["id"],
+        subject=cells["subject"],
+        visit=cells.get("visit", ""),
+        speech=spans.NONE,
+        files=files,
+    )
+    with problems.at(place):
+        if cells.get("turns"):
+            recording = _with_turns(recording, cells, source)
+        elif files and not any(m.startswith(f"{place}: turns") for m in known):
+            recording = _as_monologue(recording, source, cache)
+    for column in recording.files:
+        if not len(recording.usable(column)):
+            lack = "silent" if column == "audio" else "lost"
+            recording = recording.without(column, f"it is {lack} wherever the subject speaks")
+    return recording, problems.messages
+
+
+def length_mismatch(recording: Recording, column: str, allowed_s: float) -> str:
+    """How a file's length differs from the audio's, if by much."""
+    if "audio" not in recording.files:
+        return ""
+    own_s, audio_s = recording.files[column].duration_s, recording.sound.duration_s
+    differs = abs(own_s - audio_s) > allowed_s
+    return f"it lasts {own_s:.1f} s and the audio {audio_s:.1f} s" if differs else ""
+
+
+def _survey_file(
+    source: InterviewSettings, column: str, cells: dict[str, Any], cache: Cache
+) -> File:
+    try:
+        if column == "audio":
+            return Sound.survey(cells[column], cells.get("channel") or source.channel, cache)
+        face = {"rate_hz": source.face_rate_hz, "face_id": cells.get("face_id") or None}
+        return TableFile.survey(
+            Path(cells[column]), face if column == "face" else None, source.max_gap_s, cache
+        )
+    except (IsADirectoryError, PermissionError) as error:
+        if str(error.filename) != cells[column]:
+            raise
+        raise PlanumError(f"{column} {cells[column]} cannot be read: {error.strerror}.") from error
+
+
+def _with_turns(
+    recording: Recording, cells: dict[str, Any], source: InterviewSettings
+) -> Recording:
+    names = [file.path.stem for file in recording.files.values()]
+    turns = read_turns(cells["turns"], recording=[*names, recording.id])
+    speech = subject_spans(turns, cells.get("speaker"), cells["turns"])
+    if not recording.files:
+        return recording
+    end_s = max(file.duration_s for file in recording.files.values())
+    if "audio" in recording.files and speech[-1, 1] > end_s + source.max_mismatch_s:
+        raise PlanumError(
+            f"the subject's turns in {cells['turns']} run to {speech[-1, 1]:.1f} s, but the "
+            f"recording ends at {end_s:.1f} s. Check that they belong together, and that times "
+            "are in seconds. To use the part that they share, raise data.max_mismatch_s."
+        )
+    recording = replace(recording, speech=_join_pauses(speech, turns, source.max_pause_s))
+    if "face" in recording.files and (
+        mismatch := length_mismatch(recording, "face", source.max_mismatch_s)
+    ):
+        return recording.without(
+            "face",
+            f"{mismatch}, so the turns may not fit it (if both start together and keep time, "
+            "raise data.max_mismatch_s)",
+        )
+    return recording
+
+
+def _join_pauses(speech: np.ndarray, turns: list[Turn], max_pause_s: float) -> np.ndarray:
+    """Transcripts and diarisers split one turn at each breath. Rejoin it where nobody speaks."""
+    pauses = np.c_[speech[:-1, 1], speech[1:, 0]]
+    starts_s, stops_s = np.sort([turn[:2] for turn in turns], axis=0).T
+    begun = np.searchsorted(starts_s, pauses[:, 1] - 1e-6)
+    ended = np.searchsorted(stops_s, pauses[:, 0] + 1e-6)
+    breaks = (begun > ended) | (spans.lengths(pauses) >= max_pause_s)
+    return spans.subtract(np.array([[speech[0, 0], speech[-1, 1]]]), pauses[breaks])
+
+
+def _as_monologue(recording: Recording, source: InterviewSettings, cache: Cache) -> Recording:
+    end_s = max(file.duration_s for file in recording.files.values())
+    if end_s > LONGEST_MONOLOGUE_S and not source.single_speaker:
+        raise PlanumError(
+            f"{recording.id} lasts {end_s / 60:.1f} minutes and has no turns, so it probably holds "
+            "an interviewer too. Give a turns file and the subject's name in the turns and "
+            "speaker columns, or set data.single_speaker=true."
+        )
+    whole = replace(recording, speech=np.array([[0, end_s]]))
+    if not (source.cut_silences and len(whole.usable("audio"))):
+        return whole
+    if len(speech := recording.sound.voiced(cache)):
+        return replace(recording, speech=speech)
+    return whole.without("audio", "no speech was heard (data.cut_silences=false skips this test)")

@@ -1,0 +1,1 @@
+"""Speech samples, and the recordings that they are cut from. Every study of speech has them."""

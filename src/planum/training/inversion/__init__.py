@@ -1,1 +1,0 @@
-"""Fitting an inverter: its targets, its examples and its training loop."""

@@ -1,0 +1,51 @@
+"""A system that reads one view."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from planum.core.inputs import Inputs
+from planum.heads.base import Head
+from planum.training.encoder import EncoderFactory, embed
+
+
+@dataclass(frozen=True, eq=False)
+class ViewSystem:
+    """A view's arrays, and the way from them to scores.
+
+    Attributes
+    ----------
+    encoders, heads
+        Candidates. Where there are several pairs, inner folds choose one.
+    view
+        The name of its view. A baseline has none.
+    fixed
+        If no encoder fits anything, each one's ``(row, feature)``, with NaN in a missing row.
+    label_free
+        Whether its features also hold under permuted labels.
+    """
+
+    inputs: Inputs
+    encoders: Sequence[EncoderFactory]
+    heads: Sequence[Head] = ()
+    view: str = ""
+    fixed: Sequence[np.ndarray] = ()
+    label_free: bool = True
+
+    @property
+    def n_candidates(self) -> int:
+        return len(self.encoders) * len(self.heads)
+
+    def prepared(self, n_outputs: int, device: str) -> "ViewSystem":
+        """With `fixed` and `label_free` filled in."""
+        encoders = [make(self.inputs.layout, n_outputs) for make in self.encoders]
+        rows, fixed = np.flatnonzero(self.inputs.present), []
+        if all(encoder.is_fixed for encoder in encoders):
+            for encoder in encoders:
+                values = embed(encoder, self.inputs, rows, device)
+                features = np.full((len(self.inputs.items), values.shape[1]), np.nan)
+                fixed.append(features.astype(np.result_type(values, np.float32)))
+                fixed[-1][rows] = values
+        label_free = not any(encoder.learns_from_labels for encoder in encoders)
+        return replace(self, fixed=fixed, label_free=label_free)

@@ -1,0 +1,162 @@
+import json
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+import soxr
+import torch
+from scipy.signal import welch
+
+from planum.core.errors import PlanumError
+from planum.encoders import encoder_front_end
+from planum.inversion.inverter import InverterChoice, SpeechInverter
+from planum.inversion.networks import TractNetwork
+from planum.inversion.corpus import ParallelSpeech
+from planum.studies.simulated.voice import speak, wander
+
+
+@pytest.fixture(scope="module")
+def inverter():
+    return SpeechInverter.pretrained()
+
+
+@pytest.fixture(scope="module")
+def speech():
+    rng = np.random.default_rng(0)
+    return speak(wander(rng, 6, 500, 6), rng)
+
+
+@pytest.fixture(scope="module")
+def published(data):
+    return InverterChoice("published", next(data.glob("sivaraman2016/*.pkl"))).load()
+
+
+def correlations(first, second):
+    n = min(first.shape[1], second.shape[1])
+    pairs = zip(first[:6, :n], second[:6, :n], strict=True)
+    return np.array([np.corrcoef(a, b)[0, 1] for a, b in pairs])
+
+
+def test_the_published_network_matches_an_independent_implementation(data, published):
+    expected = pd.read_csv(data / "sivaraman2016/sample_tvs.csv")[list(published.channels)]
+    tracks = published.invert(*soundfile.read(data / "sivaraman2016/sample.wav")).numpy()
+    assert correlations(tracks, expected.to_numpy().T).min() >= 0.99
+    np.testing.assert_allclose(tracks.std(1), expected.std(), rtol=0.05)
+
+
+def test_the_default_follows_real_mouths_more_closely_than_the_published_network(
+    data, workspace, inverter, published
+):
+    query = "subject != 'CXYF' and text == '03'"
+    corpus = ParallelSpeech(manifest=data / "stem_e2va/manifest.csv", query=query).load(workspace)
+    sounds = [soundfile.read(path) for path in corpus.table["audio"]]
+    ours, theirs = (
+        np.mean(
+            [
+                correlations(model.invert(*sound).numpy(), tracks[:, :-3])
+                for sound, tracks in zip(sounds, corpus.targets, strict=True)
+            ]
+        )
+        for model in (inverter, published)
+    )
+    assert ours > theirs + 0.08
+
+
+@pytest.mark.parametrize("n_samples", [0, 159, 160, 481, 16_000])
+def test_there_is_a_frame_for_each_whole_10_ms(inverter, speech, n_samples):
+    assert inverter.channels[:6] == ("LA", "LP", "TTCD", "TTCL", "TBCD", "TBCL")
+    for waveform in (speech[:n_samples], torch.zeros(n_samples)):
+        tracks = inverter.invert(waveform, 16_000)
+        assert tracks.shape == (9, n_samples // 160) and tracks.isfinite().all()
+
+
+def test_chunks_leave_no_seams(inverter, speech):
+    (features,) = inverter.features([np.tile(speech, 9)[:-160]], 16_000)
+    torch.testing.assert_close(
+        inverter.tracks(features), inverter(features[None])[0], atol=1e-4, rtol=0
+    )
+
+
+def test_gain_and_sample_rate_do_not_matter(inverter, speech):
+    tracks = inverter.invert(speech, 16_000)
+    torch.testing.assert_close(inverter.invert(speech * 3e4, 16_000), tracks, atol=1e-3, rtol=0)
+    other = inverter.invert(soxr.resample(speech, 16_000, 44_100), 44_100)
+    assert correlations(other.numpy(), tracks.numpy()).min() > 0.99
+
+
+def test_turns_are_normalised_together(inverter, speech):
+    loud, quiet = inverter.features(iter([speech, speech / 4]), 16_000)
+    assert torch.cat([loud, quiet], 1).mean(1).abs().max() < 1e-4
+    assert loud.mean() > quiet.mean() + 0.5
+
+
+def test_the_50_hz_steps_leave_no_image_in_the_tracks(inverter, speech):
+    hertz, power = welch(inverter.invert(speech, 16_000).numpy()[:, 20:-20], 100, nperseg=128)
+    assert (power[:, hertz > 27].sum(1) < 1e-7 * power.sum(1)).all()
+
+
+def test_a_saved_model_is_the_same_model(inverter, speech, tmp_path):
+    inverter.save(tmp_path)
+    state = torch.random.get_rng_state()
+    again = InverterChoice(path=tmp_path).load()
+    assert torch.equal(torch.random.get_rng_state(), state)
+    assert again.fingerprint == inverter.fingerprint
+    assert torch.equal(again.invert(speech, 16_000), inverter.invert(speech, 16_000))
+    again.network.head.bias.data[0] += 1
+    assert again.fingerprint != inverter.fingerprint
+
+
+def test_a_copy_for_fine_tuning_keeps_the_channels_that_it_shares(inverter, speech):
+    tracks = inverter.with_channels(["TTCD", "VEL", "LA"]).invert(speech, 16_000)
+    torch.testing.assert_close(tracks[[0, 2]], inverter.invert(speech, 16_000)[[2, 0]])
+    assert not tracks[1].any()
+
+
+@pytest.mark.parametrize("fault", ["format", "width", "weights"])
+def test_a_damaged_model_is_refused(inverter, tmp_path, fault):
+    inverter.save(tmp_path)
+    stored = json.loads((tmp_path / "model.json").read_text())
+    if fault == "weights":
+        (tmp_path / "model.safetensors").write_bytes(b"cut")
+    (stored["design"]["network"] if fault == "width" else stored)[fault] = 2000
+    (tmp_path / "model.json").write_text(json.dumps(stored))
+    with pytest.raises(PlanumError, match="is not an inverter of format 1"):
+        SpeechInverter.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("waveform", "rate_hz", "message"),
+    [
+        (np.zeros((2, 999)), 16_000, "one channel"),
+        (np.full(999, np.nan), 16_000, "NaN"),
+        (np.zeros(999), 16, "in Hz"),
+    ],
+)
+def test_impossible_sound_is_refused(inverter, waveform, rate_hz, message):
+    with pytest.raises(PlanumError, match=message):
+        inverter.invert(waveform, rate_hz)
+
+
+def test_an_encoders_chunks_are_put_back_in_their_places(tmp_path, monkeypatch):
+    def encoder(waveform):
+        return torch.nn.functional.pad(waveform, (0, -len(waveform) % 320)).view(1, -1, 320)[
+            [0, 0], :, :8
+        ]
+
+    (tmp_path / "config.json").write_text('{"hidden_size": 8}')
+    monkeypatch.setattr(encoder_front_end, "find_model", lambda model: tmp_path)
+    monkeypatch.setattr(encoder_front_end, "_encoder", lambda *settings: encoder)
+    front_end = partial(encoder_front_end.EncoderLayers, layers=[1])
+    inverter = SpeechInverter(front_end, partial(TractNetwork), ["LA"])
+    waveform = torch.randn(16_000 * 31 + 170)
+    expected = torch.nn.functional.layer_norm(encoder(waveform)[1], (8,)).repeat_interleave(2, 0)
+    torch.testing.assert_close(inverter.front_end(waveform), expected[:3101])
+    assert not [name for name in inverter.state_dict() if name.startswith("front_end")]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
+def test_cuda_gives_the_cpus_tracks(inverter, speech):
+    tracks = SpeechInverter.pretrained().cuda().invert(speech, 16_000)
+    torch.testing.assert_close(tracks.cpu(), inverter.invert(speech, 16_000), atol=2e-3, rtol=0)
