@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import dct, idct
@@ -19,6 +20,20 @@ from planum.studies.speech.recordings import Recording
 from planum.studies.speech.samples import SpeechSample, SpeechStudy
 
 Analysis = Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]]
+
+
+class Request(NamedTuple):
+    """A subject's recordings, ``(window, 3)`` in them, and their length if they share one."""
+
+    recordings: Sequence[Recording]
+    windows: np.ndarray
+    window_s: float | None
+
+    def by_recording(self) -> Iterator[tuple[Recording, np.ndarray]]:
+        """Each recording that some of the windows are from, and their places."""
+        for recording in self.recordings:
+            if len(places := np.flatnonzero(self.windows[:, 0] == recording.row)):
+                yield recording, places
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,17 +54,8 @@ class Signal(ABC):
         """The manifest columns whose files it needs of this recording."""
 
     @abstractmethod
-    def cut(
-        self,
-        recordings: Sequence[Recording],
-        windows: np.ndarray,
-        window_s: float | None,
-        cache: Cache,
-    ) -> list[np.ndarray]:
-        """``(channel, time)`` for each of ``(window, 3)``, given all of a subject's recordings.
-
-        ``window_s`` is the windows' length, if they share one.
-        """
+    def cut(self, request: Request, cache: Cache) -> list[np.ndarray]:
+        """``(channel, time)`` for each window."""
 
     def windows(self, sample: SpeechSample) -> np.ndarray | None:
         """The sample's windows, if all the files that this signal needs cover the same ones."""
@@ -103,19 +109,13 @@ class TableSignal(Signal):
     def columns(self, recording: Recording) -> set[str]:
         return {self.column}
 
-    def cut(
-        self,
-        recordings: Sequence[Recording],
-        windows: np.ndarray,
-        window_s: float | None,
-        cache: Cache,
-    ) -> list[np.ndarray]:
+    def cut(self, request: Request, cache: Cache) -> list[np.ndarray]:
         cuts: dict[int, np.ndarray] = {}
-        for recording, places in _by_recording(recordings, windows):
+        for recording, places in request.by_recording():
             frames = recording.table(self.column).frames(self.channels, recording.speech, cache)
-            own = self.clock.windows(frames, windows[places, 1:], window_s)
+            own = self.clock.windows(frames, request.windows[places, 1:], request.window_s)
             cuts.update(zip(places, own, strict=True))
-        return [cuts[place] for place in range(len(windows))]
+        return [cuts[place] for place in sorted(cuts)]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -141,20 +141,14 @@ class SoundSignal(Signal):
     def columns(self, recording: Recording) -> set[str]:
         return {"audio"}
 
-    def cut(
-        self,
-        recordings: Sequence[Recording],
-        windows: np.ndarray,
-        window_s: float | None,
-        cache: Cache,
-    ) -> list[np.ndarray]:
-        visits, cuts = defaultdict(list), {}
+    def cut(self, request: Request, cache: Cache) -> list[np.ndarray]:
+        (recordings, windows, window_s), visits, cuts = request, defaultdict(list), {}
         heard = [each for each in recordings if each.has("audio")]
         # In order of content, so that the manifest's order does not show in a rounding error.
         for recording in sorted(heard, key=lambda each: cache.digest(each.sound.path)):
             visits[recording.visit].append(recording)
         for visit in visits.values():
-            if not (wanted := list(_by_recording(visit, windows))):
+            if not (wanted := list(request._replace(recordings=visit).by_recording())):
                 continue
             excerpts = {each: each.sound.excerpt(each.usable("audio")) for each in visit}
             path = cache.entry(_tracks, self.analyse, self.audio_rate_hz, list(excerpts.values()))
@@ -188,17 +182,12 @@ class TableOrSoundSignal(Signal):
     def columns(self, recording: Recording) -> set[str]:
         return {self.table.column if self.table.column in recording.files else "audio"}
 
-    def cut(
-        self,
-        recordings: Sequence[Recording],
-        windows: np.ndarray,
-        window_s: float | None,
-        cache: Cache,
-    ) -> list[np.ndarray]:
+    def cut(self, request: Request, cache: Cache) -> list[np.ndarray]:
+        recordings, windows, window_s = request
         heard = [each for each in recordings if self.table.column not in each.files]
         is_heard = np.isin(windows[:, 0], [each.row for each in heard])
-        from_sound = iter(self.sound.cut(heard, windows[is_heard], window_s, cache))
-        from_table = iter(self.table.cut(recordings, windows[~is_heard], window_s, cache))
+        from_sound = iter(self.sound.cut(Request(heard, windows[is_heard], window_s), cache))
+        from_table = iter(self.table.cut(request._replace(windows=windows[~is_heard]), cache))
         return [next(from_sound if flag else from_table) for flag in is_heard]
 
 
@@ -211,14 +200,8 @@ class JointSignal(Signal):
     def columns(self, recording: Recording) -> set[str]:
         return {column for part in self.parts for column in part.columns(recording)}
 
-    def cut(
-        self,
-        recordings: Sequence[Recording],
-        windows: np.ndarray,
-        window_s: float | None,
-        cache: Cache,
-    ) -> list[np.ndarray]:
-        cuts = (part.cut(recordings, windows, window_s, cache) for part in self.parts)
+    def cut(self, request: Request, cache: Cache) -> list[np.ndarray]:
+        cuts = (part.cut(request, cache) for part in self.parts)
         joined = []
         for parts in zip(*cuts, strict=True):
             n_frames = min(part.shape[1] for part in parts)
@@ -230,12 +213,3 @@ def _resampled(window: np.ndarray, n_frames: int) -> np.ndarray:
     if window.shape[1] == n_frames:
         return window
     return idct(dct(window - window[:, :1], norm="forward"), n=n_frames, norm="forward")
-
-
-def _by_recording(
-    recordings: Sequence[Recording], windows: np.ndarray
-) -> Iterator[tuple[Recording, np.ndarray]]:
-    """Each recording that some of the windows are from, and their places."""
-    for recording in recordings:
-        if len(places := np.flatnonzero(windows[:, 0] == recording.row)):
-            yield recording, places

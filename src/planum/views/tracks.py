@@ -27,7 +27,7 @@ from planum.studies.speech.recordings import Recording
 from planum.studies.speech.samples import SpeechSample, SpeechStudy
 from planum.views.base import View
 from planum.views.features import TrackFeatures
-from planum.views.signals import Signal
+from planum.views.signals import Request, Signal
 from planum.views.sound import speech_of
 
 #: The copies must overlap in this many frames of a window.
@@ -182,7 +182,7 @@ def _coordination(
 ) -> Iterator[tuple[str, np.ndarray]]:
     """``windows`` has each sample's ``(group, window, 3)``."""
     every, size = np.concatenate(windows).reshape(-1, 3), windows[0].shape[1]
-    cuts = signal.cut(recordings, every, window_s, workspace.cache)
+    cuts = signal.cut(Request(recordings, every, window_s), workspace.cache)
     yield "constant", every[[(np.ptp(cut, axis=1) == 0).any() for cut in cuts], 0].astype(int)
     groups = [cuts[start : start + size] for start in range(0, len(cuts), size)]
     try:
