@@ -1,19 +1,22 @@
 """Simulated studies whose features are drawn directly, to exercise everything after the views."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from planum import Experiment
+from planum import Experiment, StudyDataModule
+from planum.core.folds import Fold, Grouping, Splitter
 from planum.core.inputs import Inputs, Layout
 from planum.core.study import Study
 from planum.core.workers import Workers
 from planum.encoders.base import Flatten
+from planum.evaluation.loop import FoldLoop
 from planum.studies.source import Source
-from planum.views.base import Branch, View
+from planum.training.network import Network
+from planum.training.trainers import Trainers
+from planum.views.base import View
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,14 +34,18 @@ class Table(Source):
 
 @dataclass(frozen=True, kw_only=True)
 class Columns(View):
-    encoders: tuple = (partial(Flatten),)
+    """The columns that start with the view's name, for some ``candidates`` among encoders."""
+
+    candidates: tuple = (Flatten,)
     shared: bool = False
 
-    def branches(self, name, study, workspace, trained=None):
+    def inputs(self, name, study, workspace, trained=None):
         values = study.covariates.filter(regex=f"^{name}_").to_numpy(float)
         items = [row if len(row) and np.isfinite(row).all() else None for row in values]
-        inputs = Inputs(items, Layout(shape=values.shape[1:]))
-        return {name: Branch(inputs, self.encoders, shared=self.shared)}
+        return Inputs(items, Layout(shape=values.shape[1:]), shared=self.shared)
+
+    def encoders(self):
+        return self.candidates
 
 
 _TABLES = {}
@@ -49,6 +56,49 @@ def experiment(table, **settings):
     _TABLES[key] = table.reset_index(drop=True)
     defaults = {"views": {"a": Columns(), "b": Columns()}, "workers": Workers(1)}
     return Experiment(data=Table(rows=key), **defaults | settings)
+
+
+def fold_loop(run, stacker):
+    """An experiment's loop around another stacker, to fit single folds with."""
+    return FoldLoop(
+        stacker=stacker,
+        main="fused",
+        datamodule=run.datamodule,
+        stacking=run.stacking,
+        trainers=run.trainers,
+        seed=run.seed,
+    )
+
+
+def all_rows(inputs, labels, subjects=None):
+    """A fold that trains on every row. Float labels are a rating, and others are classes."""
+    ids = np.arange(len(inputs.items))
+    subjects = ids if subjects is None else subjects
+    columns = {"id": ids, "subject": subjects, "observer": "", "item": ids, "label": labels}
+    study = Study(table=pd.DataFrame(columns))
+    splitter = Splitter(study, [Grouping("subjects", study.codes("subject"))], 5, None, 0)
+    return Fold(ids, ids[:0], splitter)
+
+
+def train(encoder, arrays, labels, subjects=None, *, trainers=None, balanced=False):
+    """Fit one encoder to some arrays, as the fold loop would, and return it in eval mode."""
+    inputs = Inputs(list(arrays), encoder.layout)
+    fold = all_rows(inputs, labels, subjects)
+    if not isinstance(encoder, Network):
+        encoder.fit(StudyDataModule("toy", inputs, fold, balanced=balanced))
+        return encoder.eval()
+    recipe = encoder.recipe
+    data = StudyDataModule(
+        "toy",
+        inputs,
+        fold,
+        balanced=balanced,
+        examples=encoder.examples,
+        batch_size=recipe.batch_size,
+        validation_share=recipe.validation_share if recipe.patience else 0,
+    )
+    (trainers or Trainers()).make(recipe.epochs).fit(encoder, datamodule=data)
+    return encoder.eval()
 
 
 def people(design, n_subjects, effect, seed, n_samples=4):
