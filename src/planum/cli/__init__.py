@@ -1,13 +1,10 @@
 """The command line. torch is imported only once the settings are known to be well formed."""
 
-import errno
-import logging
-import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from planum import __version__
+from planum.cli.messages import plain_messages
 from planum.core.errors import PlanumError
 
 USAGE = """\
@@ -33,30 +30,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     command, *arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     with plain_messages():
         _dispatch(command, arguments)
-
-
-@contextmanager
-def plain_messages() -> Iterator[None]:
-    """Show progress on the terminal, and end on a user's fault with one message."""
-    log = logging.getLogger("planum")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
-    try:
-        yield
-    except PlanumError as error:
-        sys.exit(f"Error: {error}")
-    except KeyboardInterrupt:
-        print("\nStopped. The same command resumes where this run left off.", file=sys.stderr)
-        sys.exit(130)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            sys.exit(
-                "Error: the disk is full. Free some space, or move output_dir or cache_dir. "
-                "The same command then resumes."
-            )
-        if error.filename is None:
-            raise
-        sys.exit(f"Error: {error.filename}: {os.strerror(error.errno or 0)}.")
 
 
 def _dispatch(command: str, arguments: list[str]) -> None:

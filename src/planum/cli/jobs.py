@@ -21,8 +21,8 @@ from omegaconf.errors import (
 )
 from yaml import YAMLError
 
-from planum.cli import plain_messages
 from planum.cli.arguments import choices, config_dirs, for_hydra
+from planum.cli.messages import plain_messages
 from planum.cli.settings import build
 from planum.core.errors import PlanumError, unknown_setting
 from planum.core.resources import shipped

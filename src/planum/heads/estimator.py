@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -76,6 +77,8 @@ class EstimatorHead(Head):
         return FittedEstimatorHead(mean, scale, fitted, target.n_outputs)
 
     def _fit(self, features: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Any:
+        if is_classifier(self.estimator) and len(np.unique(labels[weights > 0])) < 2:
+            return DummyClassifier().fit(features[:1], labels[[weights.argmax()]])
         estimator = clone(self.estimator)
         for name, value in estimator.get_params().items():
             if name.endswith("random_state") and value is None:

@@ -77,11 +77,11 @@ class StackingCallback(Callback):
         system = self.stacker.systems[name]
         if (name, split) in self._features:
             return self._features[name, split]
-        if system.fixed:
+        if system.fixed and not any(seen == name for seen, _ in self._features):
             return [Features(np.arange(len(values)), values) for values in system.fixed]
         if self.stacker.can_learn(split.rows(system.inputs)[0]):
             raise PlanumError(
-                f"The {name} view has an encoder to fit, and StackingCallback saw no fit of it. "
+                f"StackingCallback lacks a fit of the {name} view to a fold or an inner fold. "
                 f"Fit one to each of plan.splits({name!r}), or leave the view out."
             )
         return []

@@ -69,8 +69,8 @@ class Trainers:
         **defaults: Any,
     ) -> Trainer:
         """A quiet Trainer. The user's arguments win over these ``defaults``."""
-        given = copy.deepcopy(self.arguments)
-        own = given.pop("callbacks", None) or []
+        given = dict(self.arguments)
+        own = copy.deepcopy(given.pop("callbacks", None)) or []
         own = [own] if isinstance(own, Callback) else own
         every = [*(own.values() if isinstance(own, Mapping) else own), *callbacks]
         most = given.pop("max_epochs", None)
