@@ -9,12 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks.toy_studies import Columns, experiment, people, runs
+from benchmarks.toy_studies import Columns, experiment, fold_loop, people, runs
 from planum.core.workers import Workers
-from planum.evaluation.loop import FoldLoop, jobs_of
-from planum.stats.metrics import metrics_of
-from planum.evaluation.pooling import Pooled
 from planum.evaluation.protocols import Protocol
+from planum.evaluation.results import result_of
 from planum.heads.kernel import Ridge
 
 PERMUTATIONS, BOOTSTRAPS = 99, 50
@@ -47,16 +45,12 @@ def both_tests(table, seed, permutations, bootstraps, **settings):
     run = experiment(table, seed=seed, **settings)
     plan = run.plan()
     replicates = plan.resampling.replicates(permutations, bootstraps, seed)
-    stacker = replace(plan.stacker, replicates=replicates)
-    loop = FoldLoop(
-        branches=plan.branches, stacker=stacker, main="fused", trainers=run.trainers, seed=seed
-    )
-    jobs = jobs_of(plan.folds, refit=False)
-    refitted = [loop.fit(job) for job in jobs]
+    loop = fold_loop(run, replace(plan.stacker, replicates=replicates))
+    refitted = [loop.fit(part) for part in plan.parts]
     fixed = [replace(o, scores={name: s[:1] for name, s in o.scores.items()}) for o in refitted]
     return [
-        metrics_of(Pooled(plan, jobs, outcomes), replicates, "", ())["systems"]["fused"]
-        for outcomes in (refitted, fixed)
+        result_of(plan, results, replicates, run.views, run.settings).metrics["systems"]["fused"]
+        for results in (refitted, fixed)
     ]
 
 
@@ -82,13 +76,9 @@ def uar_on_new_subjects(table, effect, seed):
     run = experiment(pd.concat([table, new], ignore_index=True), seed=seed)
     plan = run.plan()
     rows = np.arange(len(plan.study))
-    job = jobs_of(
-        [replace(plan.folds[0], train=rows[: len(table)], test=rows[len(table) :])], refit=False
-    )[0]
-    loop = FoldLoop(
-        branches=plan.branches, stacker=plan.stacker, main="fused", trainers=run.trainers, seed=seed
-    )
-    right = loop.fit(job).scores["fused"][0].argmax(axis=1) == (new["label"] == "B")
+    fold = replace(plan.folds[0], train=rows[: len(table)], test=rows[len(table) :])
+    scores = fold_loop(run, plan.stacker).fit(fold).scores["fused"][0]
+    right = scores.argmax(axis=1) == (new["label"] == "B")
     return right.groupby(new["label"]).mean().mean()
 
 

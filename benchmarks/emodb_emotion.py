@@ -9,8 +9,8 @@ from benchmarks.data import DATA
 from benchmarks.timing import print_table
 from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
-from planum.stats.statistics import Statistics
 from planum.heads.kernel import svm_grid
+from planum.stats.statistics import Statistics
 from planum.studies.utterances import Utterances
 from planum.views.fisher import FisherView
 from planum.views.opensmile import OpenSmileView

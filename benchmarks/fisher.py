@@ -14,10 +14,9 @@ from skimage.feature import fisher_vector
 from sklearn.mixture import GaussianMixture
 
 from benchmarks.data import DATA
-from benchmarks.praat import praat_descriptors
 from benchmarks.timing import best_seconds, print_table, race
-from planum.encoders.base import TrainingSet
-from planum.training.trainers import Trainers
+from benchmarks.toy_studies import train
+from planum.functional.descriptors import descriptors
 from planum.functional.fisher import Mixture, fisher_vectors, fit_mixture
 from planum.io.cache import Cache
 from planum.io.workspace import Workspace
@@ -56,16 +55,15 @@ def main() -> None:
 
         def praat() -> list[np.ndarray]:
             waveforms = (soundfile.read(path)[0] for path in study.column("audio"))
-            return normalised([praat_descriptors(waveform) for waveform in waveforms], neutral)
+            return normalised([descriptors(waveform) for waveform in waveforms], neutral)
 
         def from_files() -> np.ndarray:
             cold = Workspace(Cache(Path(tempfile.mkdtemp(dir=scratch))))
-            branch = FisherView(improved=False).branches("fisher", study, cold)["fisher"]
-            encoder = branch.encoders[0](branch.inputs.layout, len(study.classes))
-            weights, groups = np.ones(len(study)), study.column("subject")
-            training = TrainingSet(branch.inputs, study.labels, weights, groups, study.classes)
-            encoder.fit(training, Trainers())
-            return encoder.embed(training.arrays())
+            view = FisherView(improved=False)
+            inputs = view.inputs("fisher", study, cold)
+            arrays = list(inputs.read(range(len(study))))
+            encoder = view.encoders()[0](inputs.layout, study.target.n_outputs)
+            return train(encoder, arrays, study.column("label")).embed(arrays)
 
         ready = praat()
         start = fit_mixture(np.concatenate(ready), 4, max_steps=0)

@@ -13,17 +13,17 @@ from scipy.signal import correlate
 
 from benchmarks.data import DATA
 from benchmarks.timing import print_table
-from planum.inversion.inverter import InverterChoice, SpeechInverter
 from planum.evaluation.inversion import InversionExperiment
-from planum.inversion.scores import track_scores
 from planum.evaluation.protocols import Protocol
 from planum.functional.geometry import TRACT_VARIABLES
 from planum.functional.glottis import GLOTTAL_VARIABLES, glottal_variables
 from planum.functional.rooms import RATE_HZ, band_limit, coloured_noise, mix, reverberate
+from planum.inversion.corpus import ParallelSpeech
+from planum.inversion.inverter import InverterChoice, SpeechInverter
+from planum.inversion.scores import track_scores
 from planum.io.audio import read_audio
 from planum.io.workspace import Workspace
 from planum.nn.tdec import BandMeans, TDECEigenspectrum
-from planum.inversion.corpus import ParallelSpeech
 
 CHOSEN_ON = "CXYF"
 BANDS = ((0.0, 0.03), (0.95, 1.0))

@@ -13,8 +13,8 @@ import torch
 
 from benchmarks.data import DATA
 from benchmarks.timing import best_seconds, print_table
-from planum.inversion.inverter import SpeechInverter
 from planum.functional.smoothing import smooth
+from planum.inversion.inverter import SpeechInverter
 from planum.io.audio import read_audio
 
 RATE_HZ = 16_000

@@ -16,10 +16,10 @@ from torch import nn
 from benchmarks.data import DATA
 from benchmarks.timing import CORES, print_table, race, threads
 from planum.encoders.lobe_cnn import LobeCNN
-from planum.training.trainers import Trainers
 from planum.io.atlas import read_atlas
 from planum.io.images import Grid
-from planum.nn.volume_networks import has_bfloat16
+from planum.nn.precision import has_bfloat16
+from planum.training.trainers import Trainers
 
 ATLAS = DATA / "aal" / "aal.nii.gz"
 GRID = Grid((61, 73, 61), np.array([[-3, 0, 0, 90], [0, 3, 0, -126], [0, 0, 3, -72], [0, 0, 0, 1]]))

@@ -18,8 +18,8 @@ import pandas as pd
 
 import planum
 from planum.core.workers import Workers
-from planum.inversion.inverter import TRACT_VARIABLES
 from planum.encoders.spectrum import Bands, LogSpectrum
+from planum.functional.geometry import TRACT_VARIABLES
 from planum.stats.statistics import Statistics
 from planum.studies.interviews import Interviews
 from planum.studies.simulated import interviews as simulated

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from planum.inversion.inverter import TRACT_VARIABLES
+from planum.functional.geometry import TRACT_VARIABLES
 from planum.studies.simulated import interviews as simulated
 
 RATES_HZ = {"tract": 100, "face": 28}

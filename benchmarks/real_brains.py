@@ -19,8 +19,8 @@ from planum.core.result import Result
 from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
 from planum.evaluation.protocols import LeaveOneSampleOut, Protocol
-from planum.stats.statistics import Statistics
 from planum.heads.kernel import SVM
+from planum.stats.statistics import Statistics
 from planum.studies.listeners import Listeners
 from planum.views.brain import BrainView
 

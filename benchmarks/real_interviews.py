@@ -29,7 +29,9 @@ def sad_or_angry(data: Path) -> Interviews:
 
 def report(name: str, source: Interviews, cache_dir: Path | None) -> None:
     views = {"tv": TractVariables(), "fau": ActionUnits()}
-    result = planum.Experiment(data=source, views=views, cache_dir=cache_dir).run()
+    result = planum.Experiment(
+        data=source, views=views, optional_views=["fau"], cache_dir=cache_dir
+    ).run()
     print(f"\n{name}: {result.qc['status'].value_counts().to_dict()}")
     rows = {
         system: {**scores["sample"], **scores}

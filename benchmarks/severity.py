@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 import planum
-from planum.stats.statistics import Statistics
 from planum.heads.kernel import Ridge
 from planum.io.workspace import Workspace
+from planum.stats.statistics import Statistics
 from planum.studies.interviews import Interviews
 from planum.studies.simulated.interviews import simulated_interviews
 from planum.views.tables import ActionUnits

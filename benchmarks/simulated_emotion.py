@@ -18,9 +18,9 @@ from planum.core.result import Result
 from planum.core.systems import Systems
 from planum.evaluation.experiment import Experiment
 from planum.evaluation.protocols import Protocol
-from planum.stats.statistics import Statistics
 from planum.heads.kernel import svm_grid
 from planum.io.workspace import Workspace
+from planum.stats.statistics import Statistics
 from planum.studies.listeners import Listeners, Simulation
 from planum.studies.simulated.emotion import PLANTED_MM, simulated_listeners
 from planum.views.brain import BrainView

@@ -15,15 +15,15 @@ import torch
 
 from planum.core.resources import shipped
 from planum.core.workers import Workers
-from planum.inversion.encoder_front_end import EncoderLayers
-from planum.inversion.inverter import SpeechInverter
 from planum.functional.geometry import TRACT_VARIABLES, tract_variables
 from planum.functional.glottis import GLOTTAL_VARIABLES, glottal_variables
+from planum.inversion.encoder_front_end import EncoderLayers
+from planum.inversion.examples import Augmentation
+from planum.inversion.inverter import SpeechInverter
+from planum.inversion.networks import TractNetwork
+from planum.inversion.ridge import ridge_inverter
 from planum.io.audio import read_audio
 from planum.io.workspace import Workspace
-from planum.inversion.networks import TractNetwork
-from planum.inversion.examples import Augmentation
-from planum.inversion.ridge import ridge_inverter
 
 DATA = Path(os.environ.get("PLANUM_DATA", "../shared/data"))
 PUBLISHED = DATA / "sivaraman2016" / "xrmb_si_dnn_512_512_512_withDrop_bestmodel_weights.pkl"
@@ -94,8 +94,7 @@ def whisper(workspace: Workspace) -> SpeechInverter:
 def _babble(workspace: Workspace, seed: int) -> dict[str, np.ndarray]:
     from recipes import babble
 
-    key = (workspace.cache.digest(babble.__file__), seed)
-    return workspace.cache.arrays("babble", key, partial(babble.babble, seed))
+    return workspace.cache.arrays(babble.babble, seed)
 
 
 def student(name: str, overrides: list[str]) -> SpeechInverter:

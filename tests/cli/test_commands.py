@@ -15,13 +15,17 @@ import planum
 from benchmarks.null_studies import Group, write_study
 from planum.cli import main
 from planum.core.errors import PlanumError
+from planum.core.spec import fingerprint
 from planum.io.workspace import Workspace
+
+GROUPS = Group(speech_s=45), Group(speech_s=45, speed=1.6)
+FEW_FOLDS = ["protocol.n_folds=2", "protocol.n_inner=2", "workers.jobs=1"]
 
 
 @pytest.fixture(scope="module")
 def manifest(tmp_path_factory):
     folder = tmp_path_factory.mktemp("étude, 2024_01")
-    path = write_study(folder, (Group(speech_s=45), Group(speech_s=45, speed=1.6)), 0, per_group=4)
+    path = write_study(folder, GROUPS, 0, per_group=4)
     table = pd.read_csv(path).assign(age=[30, 41, 52, 33, 44, 55, 36, 27])
     table.loc[:1, "subject"] = ["=1+1", "007"]
     table.to_csv(path, index=False)
@@ -138,15 +142,16 @@ def test_a_model_refuses_other_channels_and_a_missing_covariate(manifest, traine
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"model": {"$class": "subprocess.Popen", "args": "touch ran"}}, "not a part of planum"),
+        ({"model": {"$class": "subprocess.Popen", "args": "touch ran"}}, "not a view, an encoder"),
         ({"model": {"$partial": "planum.core.spec.importlib"}}, "not a part of planum"),
         ({"model": {"$array": "absent"}}, "not a whole model"),
-        ({"format": 2}, "has format 2"),
+        ({"format": 3}, "has format 3"),
     ],
 )
 def test_loading_builds_nothing_but_a_model(trained, tmp_path, change, message):
     shutil.copytree(trained / "model", tmp_path, dirs_exist_ok=True)
     described = json.loads((tmp_path / "model.json").read_text()) | change
+    described["checksum"] = fingerprint(described["model"])
     (tmp_path / "model.json").write_text(json.dumps(described))
     with pytest.raises(PlanumError, match=message):
         planum.Model.load(tmp_path)
@@ -243,3 +248,79 @@ def test_predict_never_overwrites_a_manifest_called_subjects(manifest, trained):
     with pytest.raises(SystemExit, match="Choose another output_dir"):
         run("predict", own, own.parent, f"model={trained}/model")
     assert "tract" in pd.read_csv(own)
+
+
+def test_a_forest_in_yaml_fuses_is_tested_and_scores_new_people_from_a_moved_model(
+    manifest, tmp_path
+):
+    (tmp_path / "conf/head").mkdir(parents=True)
+    (tmp_path / "conf/head/forest.yaml").write_text(
+        "_target_: sklearn.ensemble.RandomForestClassifier\nn_estimators: 10\n"
+    )
+    forest = ["head=forest", "--config-dir", str(tmp_path / "conf")]
+    run("train", manifest, tmp_path / "run", *FEW_FOLDS, *forest)
+    fused = json.loads((tmp_path / "run/metrics.json").read_text())["systems"]["fused"]
+    assert fused["members"] == ["tv", "fau"]
+    assert fused["sample"]["uar"] > 0.8 and 0 < fused["p_value"] <= 0.2
+    assert "RandomForestClassifier(n_estimators=10)" in (tmp_path / "run/report.html").read_text()
+
+    moved = (tmp_path / "run/model").rename(tmp_path / "moved")
+    shutil.rmtree(tmp_path / "conf")
+    assert {path.name for path in moved.iterdir()} == {"model.json", "tensors.safetensors"}
+    (tmp_path / "new").mkdir()
+    both = pd.read_csv(write_study(tmp_path / "new", GROUPS, 0, per_group=6))
+    people = both[8:]  # The seed gives the study's own people first.
+    people.drop(columns="label").to_csv(tmp_path / "new/manifest.csv", index=False)
+    command = ["predict", "model=moved", "data.manifest=new/manifest.csv", "output_dir=scores"]
+    script = (
+        "import sys; from planum.cli import main; unpickled = set();"
+        "sys.addaudithook(lambda name, what: name == 'pickle.find_class' and unpickled.add(what));"
+        f"main({[*command, 'cache_dir=cache', 'workers.jobs=1']});"
+        "assert not [name for name in unpickled if name[0].startswith('sklearn')]"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    subjects = pd.read_csv(tmp_path / "scores/subjects.csv").query("system == 'fused'")
+    assert subjects["predicted"].tolist() == people["label"].tolist()
+
+
+WITNESS = """
+from pathlib import Path
+
+from pytorch_lightning import Callback
+
+
+class Witness(Callback):
+    def __init__(self, path):
+        self.path = path
+
+    def on_train_epoch_end(self, trainer, module):
+        with Path(self.path).open("a") as file:
+            print(trainer.gradient_clip_val, trainer.current_epoch, file=file)
+"""
+
+
+def test_trainer_arguments_and_a_users_callback_reach_every_fit(manifest, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "witness.py").write_text(WITNESS)
+    settings = [
+        "view=[tv]",
+        "features=mlp",
+        "trainer.max_epochs=2",
+        "+trainer.gradient_clip_val=1",
+        f"+trainer.callbacks=[{{_target_:witness.Witness,path:'{tmp_path}/seen'}}]",
+    ]
+    run("train", manifest, tmp_path / "run", *FEW_FOLDS, *settings, "--config-dir", str(tmp_path))
+    # Two epochs in each of two folds, and in the fit to all the data.
+    assert (tmp_path / "seen").read_text().splitlines() == ["1 0", "1 1"] * 3
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("+trainer.gradient_clip_vall=1", r"Did you mean trainer\.gradient_clip_val\?"),
+        ("+trainer.precision=7", "A trainer setting is wrong: Precision 7"),
+    ],
+)
+def test_a_wrong_trainer_argument_gets_one_plain_message(manifest, tmp_path, setting, message):
+    with pytest.raises(SystemExit, match=message):
+        run("train", manifest, tmp_path, *FEW_FOLDS, "features=mlp", setting)

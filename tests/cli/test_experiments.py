@@ -1,6 +1,7 @@
 """Every shipped YAML goes through the real entry point, on small simulated studies."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 
 from planum.cli import main
 from planum.cli.arguments import choices
+from planum.io.workspace import Workspace
+from planum.studies.simulated.interviews import simulated_interviews
 
 QUICK = ["trainer.max_epochs=1", "workers.jobs=1"]
 STUDY = [
@@ -89,3 +92,40 @@ def test_an_option_scores_every_sample(option, cache, tmp_path, monkeypatch):
     main(["train", *QUICK, *settings, option, f"cache_dir={cache}", f"output_dir={tmp_path}"])
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["systems"][metrics["main"]]["sample"]["n"] >= 8 * 3
+
+
+def trained(cache, folder, *settings):
+    main(["train", *QUICK, *settings, f"cache_dir={cache}", f"output_dir={folder}"])
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def test_coordination_and_fisher_vectors_are_fused_on_interviews(cache, tmp_path):
+    metrics = trained(cache, tmp_path, "experiment=sz_fusion", "view=[tv,fau,fisher]", *PEOPLE)
+    systems = metrics["systems"]
+    assert (metrics["main"], list(systems["fused"]["weights"])) == (
+        "fused",
+        ["tv", "fau", "fisher"],
+    )
+    assert systems["fisher"]["sample"]["n"] == systems["fused"]["sample"]["n"] >= 8 * 3
+
+
+def test_a_view_that_cannot_run_is_an_error_if_it_was_named_and_else_a_note(cache, tmp_path):
+    manifest = simulated_interviews(Workspace.at(cache))
+    rows = pd.read_csv(manifest).drop(columns="face")
+    for column in ("audio", "turns"):
+        rows[column] = [manifest.parent / name for name in rows[column]]
+    rows.to_csv(tmp_path / "voices.csv", index=False)
+    settings = ["experiment=sz_fusion", f"data.manifest={tmp_path}/voices.csv", *PEOPLE]
+    with pytest.raises(SystemExit, match=r"fau view cannot run: .*face"):
+        trained(cache, tmp_path / "named", *settings, "view=[tv,fau]")
+    assert not (tmp_path / "named/metrics.json").exists()
+    metrics = trained(cache, tmp_path / "plain", *settings)
+    assert metrics["main"] == "tv" and "fau" not in metrics["systems"]
+    assert any(re.match(r"The fau view is left out: .*face", note) for note in metrics["notes"])
+
+
+def test_the_methods_of_lobes_name_an_rbf_svm_on_the_cnn_and_a_linear_one_on_voxels(tmp_path):
+    trained(tmp_path / "cache", tmp_path / "run", "experiment=lobes", *BRAINS)
+    page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    sentences = r"(\w+)/temporal read .*?scored by a support vector machine \([^)]*kernel = (\w+)"
+    assert dict(re.findall(sentences, page)) == {"cnn": "rbf", "pca": "linear", "linear": "linear"}

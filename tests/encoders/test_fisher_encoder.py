@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 
+from benchmarks.toy_studies import train
 from planum.core.errors import PlanumError
-from planum.core.inputs import Inputs, Layout
+from planum.core.inputs import Layout
 from planum.encoders import fisher
-from planum.encoders.base import TrainingSet
 from planum.encoders.fisher import FisherVector
-from planum.training.trainers import Trainers
 
 LAYOUT = Layout(shape=(-1, 45))
 RNG = np.random.default_rng(0)
@@ -14,11 +13,8 @@ UTTERANCES = [RNG.normal(row % 2, 2, (40 + row, 45)).astype(np.float32) for row 
 
 
 def fitted(classes=("angry", "Neutral"), utterances=UTTERANCES, **settings):
-    rows = np.arange(len(utterances))
-    encoder = FisherVector(LAYOUT, 2, **settings)
-    training = TrainingSet(Inputs(utterances, LAYOUT), rows % 2, np.ones(len(rows)), rows, classes)
-    encoder.fit(training, Trainers())
-    return encoder
+    labels = np.resize(classes or [0.0, 1.0], len(utterances))
+    return train(FisherVector(LAYOUT, 2, **settings), utterances, labels)
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,12 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import planum
 from benchmarks.lobe_cnn import table_2
+from benchmarks.toy_studies import train
 from planum.core.errors import PlanumError
-from planum.core.inputs import Inputs, Layout, VolumeLayout
-from planum.encoders.base import TrainingSet
-from planum.encoders.lobe import LobeEncoder
-from planum.training.trainers import Trainers
+from planum.core.inputs import Layout, VolumeLayout
+from planum.encoders.lobe_cnn import LobeEncoder
 from planum.encoders.voxels import VoxelPCA, minka_rank
+from planum.training.trainers import Trainers
 
 DEVICES = [
     "cpu",
@@ -36,10 +36,8 @@ def layout_of(mask, affine=None):
 
 def fitted(make, layout, arrays, targets, device="cpu"):
     torch.manual_seed(0)
-    encoder, n = make(layout, 2), len(targets)
-    training = TrainingSet(Inputs(arrays, layout), targets, np.ones(n), np.arange(n), ("a", "b"))
-    encoder.fit(training, Trainers(accelerator=device))
-    return encoder.eval().requires_grad_(False)
+    encoder = train(make(layout, 2), arrays, targets, trainers=Trainers(accelerator=device))
+    return encoder.requires_grad_(False)
 
 
 def test_the_paper_preset_is_table_2_in_outputs_and_gradients():

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -7,16 +8,18 @@ import torch
 
 import planum
 from benchmarks import planted
+from benchmarks.toy_studies import train
 from planum.core.errors import PlanumError
-from planum.core.inputs import Inputs, TrackLayout
-from planum.encoders.base import TrainingSet
+from planum.core.inputs import TrackLayout
+from planum.core.targets import target_of
 from planum.encoders.end_to_end import ChannelAttention, ChannelMixing
-from planum.inversion.inverter import TRACT_VARIABLES, SpeechInverter
-from planum.training.network import Recipe
 from planum.encoders.pairs import LagCNN, MatrixCNN
 from planum.encoders.track_network import SpectrumMLP
-from planum.training.trainers import Trainers
+from planum.functional.geometry import TRACT_VARIABLES
 from planum.functional.lags import lag_correlations
+from planum.inversion.inverter import SpeechInverter
+from planum.training.network import Recipe
+from planum.training.trainers import Trainers
 
 FORMS = {
     SpectrumMLP: "spectra",
@@ -28,7 +31,13 @@ FORMS = {
 BRIEF = Recipe(epochs=2, batch_size=16)
 
 
-def study(form, generate, targets, n_channels=6, classes=("a", "b", "c")):
+class Training(NamedTuple):
+    layout: TrackLayout
+    arrays: list
+    labels: np.ndarray
+
+
+def study(form, generate, targets, n_channels=6):
     """Two samples from each subject. The first half of the subjects train."""
     rng = np.random.default_rng(0)
     x = torch.tensor(np.array([generate(rng, target, 1120, n_channels) for target in targets]))
@@ -41,10 +50,7 @@ def study(form, generate, targets, n_channels=6, classes=("a", "b", "c")):
         x = torch.stack([layer(delay, 9)(x) for delay in delays], 1)
     layout = layout_of(form, tuple(x.shape[1:]), tuple("ABCDEFGHIJKLMNOPQ"[:n_channels]), delays)
     arrays, targets, half = list(x.float().numpy()), np.repeat(targets, 2), len(x) // 2
-    training = TrainingSet(
-        Inputs(arrays[:half], layout), targets[:half], np.ones(half), np.arange(half) // 2, classes
-    )
-    return training, arrays[half:], targets[half:]
+    return Training(layout, arrays[:half], targets[:half]), arrays[half:], targets[half:]
 
 
 def layout_of(form, shape, channels, delays=(3,)):
@@ -54,9 +60,9 @@ def layout_of(form, shape, channels, delays=(3,)):
 
 def fitted(make, training, device="cpu", **settings):
     torch.manual_seed(0)
-    network = make(training.inputs.layout, len(training.classes) or 1, **settings)
-    network.fit(training, Trainers(device))
-    return network
+    layout, arrays, labels = training
+    network = make(layout, target_of(labels).n_outputs, **settings)
+    return train(network, arrays, labels, np.arange(len(labels)) // 2, trainers=Trainers(device))
 
 
 def by_speed(rng, target, n_frames, n_channels):
@@ -78,7 +84,7 @@ def test_a_cnn_tells_three_coupled_pairs_apart_and_names_them_with_their_lag(mak
 @pytest.mark.parametrize("make", [ChannelAttention, ChannelMixing])
 def test_attention_ranks_three_channels_of_seventeen_first(make):
     generate = partial(planted.few_channels, carriers=[2, 7, 11], effect="speed")
-    training, arrays, targets = study("windows", generate, np.arange(32) % 2, 17, ("a", "b"))
+    training, arrays, targets = study("windows", generate, np.arange(32) % 2, 17)
     network = fitted(make, training)
     assert (network.embed(arrays).argmax(1) == targets).mean() >= 0.9
     for shares in network.explain(arrays, targets).values():
@@ -91,7 +97,7 @@ def test_gradients_through_the_spectrum_alone_move_attention_to_the_effect():
             pass
 
     generate = partial(planted.few_channels, carriers=[2, 7, 11], effect="coupling")
-    training, _, _ = study("windows", generate, np.arange(64) % 2, 17, ("a", "b"))
+    training, _, _ = study("windows", generate, np.arange(64) % 2, 17)
     network = fitted(
         Uninformed,
         training,
@@ -103,11 +109,11 @@ def test_gradients_through_the_spectrum_alone_move_attention_to_the_effect():
 @pytest.mark.parametrize("make", FORMS)
 def test_every_head_recovers_a_severity_and_reloads_from_its_state(make):
     severities = np.random.default_rng(0).uniform(0, 3, 32)
-    training, arrays, targets = study(FORMS[make], by_speed, severities, 3, classes=())
+    training, arrays, targets = study(FORMS[make], by_speed, severities, 3)
     network = fitted(make, training)
     assert np.corrcoef(network.embed(arrays)[:, 0], targets)[0, 1] > 0.8
     assert network.explain(arrays, targets).get("channels", np.ones(1)).sum() > 0
-    copy = make(training.inputs.layout, 1, output="embedding").eval()
+    copy = make(training.layout, 1, output="embedding").eval()
     copy.restore({name: value.numpy() for name, value in network.state_dict().items()})
     scores = copy.readout(torch.tensor(copy.embed(arrays)))
     np.testing.assert_allclose(scores.detach(), network.embed(arrays), atol=1e-6)
@@ -136,12 +142,13 @@ def test_a_step_through_the_spectrum_changes_the_inverter_and_lowers_the_loss(ma
     layout = layout_of("windows", tuple(windows.shape[1:]), TRACT_VARIABLES)
     network = make(layout, 2, inverter_learning_rate=1e-5).train()
     network.readout.reset_parameters()
+    network.trainer = Trainers().make(1)
     optimiser = network.configure_optimizers()
     optimiser.param_groups[0]["lr"] = 0  # So that any gain is the inverter's.
-    before = network.loss(network(windows), targets, torch.ones(4))
+    before = torch.nn.functional.cross_entropy(network(windows), targets)
     before.backward()
     optimiser.step()
-    assert network.loss(network(windows), targets, torch.ones(4)) < before
+    assert torch.nn.functional.cross_entropy(network(windows), targets) < before
     assert network.inverter.fingerprint != shipped.fingerprint
 
 

@@ -17,9 +17,9 @@ from planum.core.systems import Systems
 from planum.core.workers import Workers
 from planum.encoders.base import Encoder, Flatten
 from planum.evaluation.protocols import Protocol
-from planum.stats.statistics import Statistics
-from planum.heads.fusion import SecondHead, Stack
+from planum.heads.fusion import HeadFusion, WeightedFusion
 from planum.heads.kernel import SVM, Ridge
+from planum.stats.statistics import Statistics
 
 NONE = Statistics(permutations=0, bootstraps=0)
 FEW = Statistics(permutations=99, bootstraps=40)
@@ -35,16 +35,16 @@ class Memoriser(Encoder):
 
     learns_from_labels: ClassVar[bool] = True
 
-    def fit(self, training, trainers):
-        self.seen = {
-            a[0]: 2.0 * t - 1 for a, t in zip(training.arrays(), training.targets, strict=True)
-        }
+    def fit(self, data):
+        self.seen = {a[0]: 2.0 * t - 1 for a, t in zip(data.arrays(), data.labels, strict=True)}
 
     def embed(self, batch):
         return np.array([[self.seen.get(a[0], np.sign(np.sin(1e4 * a[0])))] for a in batch])
 
 
 class Scramble(Flatten):
+    phrase = "noise"
+
     def embed(self, batch):
         return np.sin(1e4 * super().embed(batch))
 
@@ -77,7 +77,7 @@ def test_every_score_derives_from_the_predictions():
         assert system["interval"][0] < system["sample"]["uar"] < system["interval"][1]
 
 
-@pytest.mark.parametrize("settings", [{}, {"head": [SVM(), SVM(C=10)]}, {"fusion": SecondHead()}])
+@pytest.mark.parametrize("settings", [{}, {"head": [SVM(), SVM(C=10)]}, {"fusion": HeadFusion()}])
 def test_held_out_labels_change_no_prediction(settings):
     table = people("between", 10, 1, 0)
     held = table["subject"] == "s003"
@@ -102,10 +102,10 @@ def test_held_out_data_changes_nothing_fitted_unless_scaling_leaks(leaky):
 def test_the_fuser_is_not_fooled_by_an_encoder_that_memorises():
     table, views = (
         people("between", 20, 3, 0),
-        {"a": Columns(), "b": Columns(encoders=(partial(Memoriser),))},
+        {"a": Columns(), "b": Columns(candidates=(partial(Memoriser),))},
     )
     honest, fooled = (
-        experiment(table, views=views, fusion=Stack(out_of_fold=flag), statistics=FEW)
+        experiment(table, views=views, fusion=WeightedFusion(out_of_fold=flag), statistics=FEW)
         .run()
         .metrics["systems"]
         for flag in (True, False)
@@ -116,10 +116,11 @@ def test_the_fuser_is_not_fooled_by_an_encoder_that_memorises():
 
 
 def test_inner_folds_choose_the_encoder_that_works():
-    views = {"a": Columns(encoders=(partial(Scramble), partial(Flatten)))}
+    views = {"a": Columns(candidates=(partial(Scramble), partial(Flatten)))}
     metrics = experiment(people("between", 10, 4, 0), views=views, statistics=FEW).run().metrics
     ((choice, count),) = metrics["systems"]["a"]["chosen"].items()
-    assert (choice[:7], count, metrics["main"]) == ("Flatten", 10, "a")
+    assert choice.startswith(Flatten.phrase)
+    assert (count, metrics["main"]) == (10, "a")
 
 
 def test_a_sample_that_lacks_one_view_is_scored_from_the_other():
@@ -144,6 +145,27 @@ def test_listeners_vote_and_a_shared_view_gives_all_the_same_score():
     )
     assert result.predictions.samples("fused")["predicted"].tolist() == majority.tolist()
     assert result.metrics["systems"]["fused"]["p_value"] == 0.01
+
+
+def test_a_shared_view_learns_from_no_stimulus_that_its_fold_or_inner_fold_tests():
+    table = runs(2, 1, 0, n_listeners=3, stimuli=True)
+    views = {"a": Columns(shared=True), "b": Columns()}
+    plan = experiment(table, views=views, protocol=Protocol(n_inner=2)).plan()
+    splits = plan.splits("a")
+    assert any(split.outer for split in splits)
+    for split in splits:
+        learned, tested = (table["id"][rows] for rows in split.rows(plan.systems["a"].inputs))
+        assert learned.is_unique
+        assert set(learned) >= set(table["id"][split.train])
+        assert set(tested) == set(table["id"][split.test])
+        assert not set(learned) & {*tested, *table["id"][split.whole.test]}
+
+
+def test_the_fusion_is_not_fooled_by_a_shared_view_that_memorises():
+    table = runs(2, 2, 0, n_listeners=2, stimuli=True)
+    views = {"a": Columns(shared=True, candidates=(Memoriser,)), "b": Columns()}
+    run = experiment(table, views=views, statistics=NONE, protocol=Protocol(n_inner=2))
+    assert run.run().metrics["systems"]["fused"]["weights"]["a"] < 0.3
 
 
 def test_a_planted_confound_is_flagged_and_can_be_regressed_out():

@@ -2,8 +2,8 @@ import pytest
 
 from benchmarks.toy_studies import experiment, people
 from planum.evaluation.loop import FoldLoop
-from planum.storage.outputs import Occupied, claim
 from planum.stats.statistics import Statistics
+from planum.storage.outputs import Occupied, claim
 
 FEW = Statistics(permutations=19, bootstraps=20)
 
@@ -17,11 +17,11 @@ def test_a_stopped_run_resumes_at_its_fold_and_ends_alike(tmp_path, monkeypatch)
     run, fit, fitted = experiment(people("between", 8, 1, 0), statistics=FEW), FoldLoop.fit, []
     run.run(tmp_path / "whole")
 
-    def stop_at_the_sixth(loop, job):
-        fitted.append(job.number)
+    def stop_at_the_sixth(loop, fold):
+        fitted.append(fold.number if len(fold.test) else "all data")
         if len(fitted) == 6:
             raise KeyboardInterrupt
-        return fit(loop, job)
+        return fit(loop, fold)
 
     monkeypatch.setattr(FoldLoop, "fit", stop_at_the_sixth)
     with pytest.raises(KeyboardInterrupt):
@@ -30,7 +30,7 @@ def test_a_stopped_run_resumes_at_its_fold_and_ends_alike(tmp_path, monkeypatch)
     (tmp_path / "stopped/folds/fold-2.npz").write_bytes(b"damaged")
     run.run(tmp_path / "stopped")
 
-    assert fitted[6:] == [2, 5, 6, 7, 8]
+    assert fitted[6:] == [2, 5, 6, 7, "all data"]
     for name in ("predictions.csv", "metrics.json", "model/tensors.safetensors"):
         assert (tmp_path / "stopped" / name).read_bytes() == (
             tmp_path / "whole" / name

@@ -15,7 +15,7 @@ designs = st.sampled_from(["between", "visits", "mixed", "rating"])
 def permutations(study, n=30):
     folds = Protocol().folds(study)
     replicates = Resampling.of(study, folds).replicates(n, 0, seed=0)
-    return replicates.targets[replicates.permutations]
+    return replicates.labels[replicates.permutations]
 
 
 @given(design=designs, n_subjects=st.integers(8, 45), seed=st.integers(0, 99))
@@ -24,7 +24,7 @@ def test_no_subject_is_on_both_sides_of_any_split(design, n_subjects, seed):
     folds, subjects = Protocol().folds(study, seed), study.column("subject")
     assert len(folds) == (n_subjects if n_subjects <= 20 else 10)
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(study)))
-    inner = folds[0].inner()
+    inner = folds[0].inner
     assert len(inner) == 5
     assert sorted(np.concatenate([fold.test for fold in inner])) == list(folds[0].train)
     for fold in (*folds, *inner):
@@ -59,7 +59,7 @@ def test_a_class_with_one_subject_is_refused():
 def test_no_test_utterance_nor_a_scan_near_it_enters_training(table, held_out):
     folds = Protocol().folds(Study(table=table))
     assert folds[0].grouping.name == held_out
-    for fold in (*folds, *folds[0].of("p0").inner()):
+    for fold in (*folds, *folds[0].parts()[0].inner):
         train, test = table.iloc[fold.train], table.iloc[fold.test]
         assert not set(train["id"]) & set(test["id"])
         pairs = train.merge(test, on=["observer", "run"])

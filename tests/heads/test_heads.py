@@ -11,10 +11,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from planum.core.errors import PlanumError
-from planum.core.replicates import Replicates
-from planum.heads.fusion import Mean, Stack
-from planum.heads.kernel import SVM, Logistic, Ridge
+from planum.core.targets import Classes
 from planum.core.vote import vote
+from planum.heads.fusion import EqualFusion, WeightedFusion
+from planum.heads.kernel import SVM, Logistic, Ridge
+
+TWO, THREE, FOUR = (Classes(tuple("ABCD"[:n])) for n in (2, 3, 4))
 
 
 def problem(seed, n_rows=60, n_features=4, n_classes=2):
@@ -68,7 +70,7 @@ def test_regressors_match_scikit_learn(ours, theirs, n_features):
 def test_fitting_many_labellings_equals_fitting_each(head):
     x, y, weights, new, _ = problem(2, n_classes=3)
     labellings = np.stack([y, y[::-1], np.roll(y, 1)])
-    together = head.solve(x, labellings, np.tile(weights, (3, 1)), 3).scores(new)
+    together = head.solve(x, labellings, np.tile(weights, (3, 1)), THREE).scores(new)
     for labels, scores in zip(labellings, together, strict=True):
         np.testing.assert_allclose(
             scores, head.fit(x, labels, weights).decision_function(new), atol=1e-4
@@ -78,7 +80,7 @@ def test_fitting_many_labellings_equals_fitting_each(head):
 @pytest.mark.parametrize("head", [SVM(), SVM(kernel="linear"), Logistic(), Ridge()])
 def test_a_class_absent_from_training_is_never_predicted(head):
     x, y, weights, new, _ = problem(3)
-    scores = head.solve(x, y[None], weights[None], 3).scores(new)
+    scores = head.solve(x, y[None], weights[None], THREE).scores(new)
     assert np.isfinite(scores).all()
     assert (scores.argmax(axis=-1) < 2).all()
 
@@ -95,7 +97,7 @@ def test_a_negative_setting_is_refused():
 
 def test_weights_are_equal_per_class_and_per_subject_within_a_class():
     subjects, labels = np.array([0, 0, 0, 1, 2, 2]), np.array([[0, 0, 0, 0, 1, 1]])
-    weights = Replicates(labels, np.ones_like(labels)).balanced_weights(subjects, 2)
+    weights = TWO.weights(labels, np.ones_like(labels), subjects)
     np.testing.assert_allclose(weights, [[0.5, 0.5, 0.5, 1.5, 1.5, 1.5]])
 
 
@@ -112,7 +114,7 @@ def test_unshrunk_stacking_is_non_negative_least_squares(seed):
     scores, labels, weights = view_scores(seed, np.array([1.0, 0.4, -0.6]))
     margins = scores[0, :, :, 1]
     expected = nnls(margins - margins.mean(axis=0), 2.0 * labels[0] - 1)[0]
-    fuser = Stack(shrinkage=0).fit(scores, labels, weights, 2, 200)
+    fuser = WeightedFusion(shrinkage=0).fit(scores, labels, weights, TWO, 200)
     np.testing.assert_allclose(fuser.weights[0], expected / expected.sum(), atol=0.005)
 
 
@@ -121,7 +123,7 @@ def test_a_row_with_one_view_is_scored_from_it_and_a_lean_tells_nothing():
     scores[0, ::3, 1] = np.nan
     leaning = scores + np.array([[0, 0], [-5, 5]])
     fused, fused_leaning = (
-        Mean().fit(s, labels, weights, 2, 200).scores(s) for s in (scores, leaning)
+        EqualFusion().fit(s, labels, weights, TWO, 200).scores(s) for s in (scores, leaning)
     )
     np.testing.assert_allclose(fused[0, ::3], (scores - scores.mean(axis=1))[0, ::3, 0], atol=1e-9)
     np.testing.assert_allclose(fused, fused_leaning, atol=1e-9)
@@ -143,9 +145,10 @@ def test_each_view_is_trusted_only_on_the_contrast_that_it_knows():
     scores, targets = np.stack(views, axis=1)[None], labels[None]
     stacked, averaged = (
         (
-            f.fit(scores, targets, np.ones((1, 400)), 4, 400).scores(scores).argmax(-1) == targets
+            f.fit(scores, targets, np.ones((1, 400)), FOUR, 400).scores(scores).argmax(-1)
+            == targets
         ).mean()
-        for f in (Stack(), Mean())
+        for f in (WeightedFusion(), EqualFusion())
     )
     assert averaged < 0.5
     assert stacked > 0.99

@@ -5,8 +5,9 @@ from sklearn import metrics as sk
 
 from planum.core.inputs import Inputs, TrackLayout
 from planum.core.predictions import Predictions
-from planum.core.result import Result
+from planum.core.result import Method, Result
 from planum.core.study import Study
+from planum.core.targets import Classes, Rating
 
 CHANNELS = ("LA", "LP", "TTCD", "TTCL", "TBCD", "TBCL")
 
@@ -80,7 +81,9 @@ def _result(classes=("HC", "SZ"), n_subjects=12, per_subject=8, views=("tv",), m
     pairs[0, 2, 7] = 30
     return Result(
         study=Study(table=table, simulated=True),
-        predictions=Predictions(pd.concat(frames, ignore_index=True), classes),
+        predictions=Predictions(
+            pd.concat(frames, ignore_index=True), Classes(classes) if classes else Rating()
+        ),
         metrics={
             "experiment": "made_up",
             "simulated": True,
@@ -100,11 +103,21 @@ def _result(classes=("HC", "SZ"), n_subjects=12, per_subject=8, views=("tv",), m
         ).assign(samples=[0, 8], reason=["the face was never tracked", ""]),
         settings={
             "seed": 0,
-            "head": {"$class": "planum.heads.kernel.SVM", "kernel": "rbf"},
-            "fusion": {"$class": "planum.heads.fusion.Stack", "out_of_fold": True},
+            "data": {"target": "label"},
+            "leaky_scaling": False,
+            "head": {"$class": "SVM", "kernel": "rbf"},
+            "fusion": {"$class": "WeightedFusion", "out_of_fold": True},
             "views": {views[0]: {"features": {"encoders": [{"bands": None}]}}},
         },
         inputs={views[0]: Inputs(list(spectra[:, None]), layout)},
+        methods={
+            views[0]: Method(
+                view="vocal tract variables [@inversion]",
+                choices={("band means", "a support vector machine"): 12},
+                bands=layout.bands,
+            )
+        },
+        fusion="non-negative stacking [@stacking]",
         features={views[0]: np.stack([spectra[:, :3].mean(1), spectra[:, 85:].mean(1)], axis=1)},
         explanations={views[0]: {"pairs": pairs, "channels": pairs.sum(axis=(1, 2))}},
     )

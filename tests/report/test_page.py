@@ -121,7 +121,7 @@ def test_a_real_rating_study_without_statistics_gets_predicted_against_true(make
 
 
 def test_subjects_with_several_classes_get_their_recall_per_class(make_result, tmp_path):
-    result = replace(make_result(mixed=True), inputs={}, features={}, explanations={})
+    result = replace(make_result(mixed=True), inputs={}, methods={}, features={}, explanations={})
     write_report(result, tmp_path)
     rows = result.predictions.samples("fused").query("subject == 'p0'")
     hc, sz = ((rows["predicted"][rows["label"] == name] == name).mean() for name in ("HC", "SZ"))

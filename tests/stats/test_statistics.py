@@ -9,10 +9,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.toy_studies import Columns, experiment, people
+from benchmarks.toy_studies import Columns, experiment, fold_loop, people
 from planum.core.replicates import Replicates
-from planum.evaluation.loop import FoldLoop, jobs_of
-from planum.stats.statistics import Decisions, Statistics, holm
+from planum.core.targets import Classes
+from planum.stats.statistics import ResampledScore, Statistics, holm
 
 
 def test_the_p_value_equals_refitting_scikit_learn_on_each_permutation():
@@ -24,7 +24,7 @@ def test_the_p_value_equals_refitting_scikit_learn_on_each_permutation():
         statistics=Statistics(permutations=19, bootstraps=0),
     )
     uars = []
-    for labels in run.plan().resampling.replicates(19, 0, run.seed).targets:
+    for labels in run.plan().resampling.replicates(19, 0, run.seed).labels:
         pipeline, x = make_pipeline(StandardScaler(), SVC()), table[["a_0", "a_1"]].to_numpy()
         predicted = cross_val_predict(
             pipeline, x, labels, groups=table["subject"], cv=LeaveOneGroupOut()
@@ -39,14 +39,13 @@ def test_a_permutation_refits_the_fuser_too():
     plan = run.plan()
     replicates = plan.resampling.replicates(3, 0, 0)
     stacker = replace(plan.stacker, replicates=replicates)
-    job = jobs_of(plan.folds, refit=False)[0]
-    loop = FoldLoop(
-        branches=plan.branches, stacker=stacker, main="fused", trainers=run.trainers, seed=0
+    fold, loop = plan.parts[0], fold_loop(run, stacker)
+    alone = Replicates(replicates.labels[2:3], replicates.counts[2:3])
+    expected = (
+        replace(loop, stacker=replace(stacker, replicates=alone)).fit(fold).scores["fused"][0]
     )
-    alone = Replicates(replicates.targets[2:3], replicates.counts[2:3])
-    expected = replace(loop, stacker=replace(stacker, replicates=alone)).fit(job).scores["fused"][0]
     np.testing.assert_allclose(
-        loop.fit(job).scores["fused"][2], expected, atol=1e-3
+        loop.fit(fold).scores["fused"][2], expected, atol=1e-3
     )  # The solver's.
 
 
@@ -55,8 +54,12 @@ def decisions(right, n, refitted):
     counts = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), 4000)
     replicates = Replicates(np.tile(labels, (4001, 1)), np.vstack([np.ones(n), counts]))
     predicted = np.where(np.arange(n) < right, labels, 1 - labels).astype(float)
-    return Decisions(
-        np.tile(predicted, (4001 if refitted else 1, 1)), replicates, 2, np.arange(n), 1
+    return ResampledScore(
+        np.tile(predicted, (4001 if refitted else 1, 1)),
+        replicates,
+        Classes(("A", "B")),
+        np.arange(n),
+        1,
     )
 
 

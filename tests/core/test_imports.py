@@ -1,0 +1,10 @@
+from graphlib import TopologicalSorter
+
+import grimp
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph("planum", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    order = list(TopologicalSorter(imports).static_order())  # Its error names a circle.
+    assert order.index("planum.core.folds") < order.index("planum.evaluation.experiment")
