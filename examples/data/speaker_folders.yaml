@@ -1,0 +1,2 @@
+defaults: [utterances, _self_]
+_target_: speaker_folders.SpeakerFolders

@@ -1,0 +1,3 @@
+_target_: sklearn.ensemble.RandomForestClassifier
+n_estimators: 50
+min_samples_leaf: 2

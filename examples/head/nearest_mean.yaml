@@ -1,0 +1,2 @@
+_target_: nearest_mean.NearestMean
+temperature: 1.0
