@@ -33,6 +33,6 @@ systems:
 shortcuts:
   - One utterance is left out at a time, so its neighbours in the run, which share its scans, are trained on.
   - Scans are read with no haemodynamic delay, so they mostly show the utterances before.
-  - The fuser learns from training scores, so it trusts whichever view overfits most.
+  - The fusion learns from training scores, so it trusts whichever view overfits most.
   - The CNN trains by SGD at a rate of 0.0001 for 20 epochs, which may leave it at chance.
   - Classes are not weighted, and leaving one utterance out tilts the training set against its class.

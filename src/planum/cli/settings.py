@@ -6,6 +6,7 @@ import re
 import types
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, get_args
 
 from hydra.errors import InstantiationException
@@ -93,6 +94,7 @@ def _targets(node: Any, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _check(node: dict[str, Any], path: str) -> None:
+    """Refuse unknown and mistyped settings. One that is declared as a `Path` becomes one."""
     try:
         parameters = inspect.signature(get_object(node["_target_"])).parameters
     except ImportError as error:
@@ -108,6 +110,8 @@ def _check(node: dict[str, Any], path: str) -> None:
             kinds = (
                 get_args(annotation) if isinstance(annotation, types.UnionType) else (annotation,)
             )
+            if isinstance(value, str) and set(kinds) - {types.NoneType} == {Path}:
+                node[key] = Path(value).expanduser().absolute()
             if set(kinds) <= set(_SIMPLE) and not any(
                 type(value) in _SIMPLE[kind] for kind in kinds
             ):

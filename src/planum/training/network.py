@@ -93,9 +93,12 @@ class Network(Encoder, LightningModule):
 
     def configure_callbacks(self) -> list[Callback]:
         data = getattr(self.trainer, "datamodule", None)
-        if not (self.recipe.patience and isinstance(data, StudyDataModule)):
+        if not isinstance(data, StudyDataModule):
             return []
         if not data.validating.any():
+            for stopping in self.trainer.early_stopping_callbacks:
+                stopping.strict = False  # A small fold has no val_loss, and runs all its epochs.
+        if not (self.recipe.patience and data.validating.any()):
             return []
         # One that the user gave stays, since Lightning would replace it with ours.
         if self.trainer.early_stopping_callbacks:
