@@ -19,20 +19,20 @@ from planum.cli import main
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 RATE_HZ = 16_000
-AMPLITUDES = {"loud": 0.4, "soft": 0.04}
+AMPLITUDES = {"loud": (0.8, 0.08), "soft": (0.04, 0.02)}
 CORPUS = ["experiment=emotion_audio", "data=speaker_folders", "view=[loudness]"]
 QUICK = ["protocol.n_folds=2", "protocol.n_inner=2", "statistics.permutations=99"]
 
 
 def write_corpus(folder, speakers, seed):
-    """Tones that pulse five times a second, and whose label is their amplitude."""
+    """Tones that switch between their label's two amplitudes every 0.1 s."""
     rng, time_s = np.random.default_rng(seed), np.arange(RATE_HZ) / RATE_HZ
-    pulses = np.repeat([1, 0.1] * 5, RATE_HZ // 10)
     for speaker in speakers:
         (folder / speaker).mkdir(parents=True)
-        for label, amplitude in AMPLITUDES.items():
+        for label, amplitudes in AMPLITUDES.items():
+            envelope = np.repeat(amplitudes * 5, RATE_HZ // 10)
             for take in range(3):
-                tone = amplitude * pulses * np.sin(2 * np.pi * rng.uniform(200, 400) * time_s)
+                tone = envelope * np.sin(2 * np.pi * rng.uniform(200, 400) * time_s)
                 soundfile.write(folder / speaker / f"{label}_{take}.wav", tone, RATE_HZ)
     return folder
 
@@ -69,16 +69,16 @@ def test_the_page_shows_every_example_as_it_is():
 
 
 def test_the_own_view_follows_its_setting_in_a_warm_cache(planum, corpus, tmp_path):
-    # A sine's power is half its squared amplitude, and the pulses lie 20 dB apart.
-    for frame_s, drop_db, spread_db in [(0.05, 10, 10), (0.2, -10 * np.log10(1.01 / 2), 0)]:
+    for frame_s in (0.05, 0.2):
         folder = tmp_path / str(frame_s)
         setting = f"views.loudness.frame_s={frame_s}"
         planum("extract", *CORPUS, f"data.manifest={corpus}", setting, f"output_dir={folder}")
         table = pd.read_csv(folder / "features/loudness.csv")
-        amplitudes = table["audio"].map(lambda file: AMPLITUDES[Path(file).stem[:4]])
-        mean_db, sd_db = table.iloc[:, -2:].to_numpy().T
-        np.testing.assert_allclose(mean_db, 10 * np.log10(amplitudes**2 / 2) - drop_db, atol=0.1)
-        np.testing.assert_allclose(sd_db, spread_db, atol=0.1)
+        # A sine's power is half its squared amplitude. A long frame holds both amplitudes.
+        power = np.array([AMPLITUDES[label] for label in table["label"]]) ** 2 / 2
+        level_db = 10 * np.log10(power if frame_s < 0.1 else power.mean(axis=1, keepdims=True))
+        expected = np.c_[level_db.mean(axis=1), level_db.std(axis=1)]
+        np.testing.assert_allclose(table[["loudness_1", "loudness_2"]], expected, atol=0.1)
 
 
 def test_a_model_with_an_own_corpus_view_and_head_scores_in_a_fresh_process(
