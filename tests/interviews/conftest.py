@@ -63,11 +63,11 @@ class Lab:
         source = Interviews(manifest=self.manifest(*rows), **{"target": None, **settings})
         return source.load(self.workspace)
 
-    def branch(self, view, study, trained=None):
-        return view.branches("view", study, self.workspace, trained)["view"]
+    def inputs(self, view, study, trained=None):
+        return view.inputs("view", study, self.workspace, trained)
 
     def arrays(self, view, study):
-        inputs = self.branch(view, study).inputs
+        inputs = self.inputs(view, study)
         return list(inputs.read(np.flatnonzero(inputs.present)))
 
 

@@ -5,10 +5,10 @@ from scipy.ndimage import binary_dilation
 
 from planum import TDECEigenspectrum
 from planum.io.tracks import Track
+from planum.studies.simulated.interviews import movements, track_face
 from planum.studies.speech.bridges import bridge
 from planum.studies.speech.clocks import Clock, is_averaged
 from planum.studies.speech.frames import Frames, on_grid
-from planum.studies.simulated.interviews import movements, track_face
 
 EQUAL = Clock(rate_hz=28, slowest_hz=20, equalised=True)
 

@@ -32,7 +32,7 @@ def small(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["turn_length", "amount_of_speech", "lost_video", "frame_rate"])
-def test_a_nuisance_alone_scores_at_chance(kind):
+def test_a_confound_alone_scores_at_chance(kind):
     assert 0.3 < mean_uar(kind, 4) < 0.65  # The standard error is about 0.06.
 
 
@@ -104,7 +104,7 @@ def test_a_damaged_simulated_file_is_written_again(workspace, monkeypatch):
 def test_real_clips_give_finite_spectra_and_every_exclusion_a_reason(data, workspace):
     source = Interviews(manifest=data / "trial" / "manifest.csv", cut_silences=False)
     study = source.load(workspace)
-    inputs = ActionUnits().branches("fau", study, workspace)["fau"].inputs
+    inputs = ActionUnits().inputs("fau", study, workspace)
     assert len(study.qc) == 59
     assert ((study.qc["status"] == "used") == (study.qc["reason"] == "")).all()
     assert np.sum(list(inputs.read(np.flatnonzero(inputs.present))), -1) == pytest.approx(255)
@@ -112,6 +112,6 @@ def test_real_clips_give_finite_spectra_and_every_exclusion_a_reason(data, works
 
 def test_sad_speech_has_larger_top_eigenvalues_than_angry_speech(data, workspace):
     study = replace(real_interviews.sad_or_angry(data), cut_silences=False).load(workspace)
-    spectra = np.stack(TractVariables().branches("tv", study, workspace)["tv"].inputs.items)
+    spectra = np.stack(TractVariables().inputs("tv", study, workspace).items)
     top = pd.Series(spectra[:, 0, :3].mean(1)).groupby(study.column("label")).mean()
     assert top["sadness"] > top["anger"]

@@ -3,11 +3,12 @@ import pytest
 import soundfile
 
 from planum import PlanumError
-from planum.studies.interviews import Interviews, files
+from planum.studies.interviews import Interviews
+from planum.studies.speech import files
 
 
 def starts(study, column):
-    samples = [sample for item in study.items for sample in item.samples]
+    samples = [sample.spans for sample in study.samples]
     return [sample[column][:, 1].round(1).tolist() for sample in samples if column in sample]
 
 
@@ -20,12 +21,7 @@ def test_windows_lie_in_the_subjects_turns_and_avoid_overlap(lab):
 
 def test_a_breath_does_not_end_a_turn_but_a_word_from_the_interviewer_does(lab):
     turns = lab.turns((0, 3), (3.2, 6), (6.05, 6.15, "her"), (6.2, 12), (13, 20))
-    speech = (
-        lab.load({"tract": lab.table(), **turns}, windows_per_sample=1)
-        .items[0]
-        .recordings[0]
-        .speech
-    )
+    speech = lab.load({"tract": lab.table(), **turns}, windows_per_sample=1).recordings[0].speech
     assert speech == pytest.approx(np.array([[0, 6], [6.2, 12], [13, 20]]))
 
 
@@ -76,7 +72,7 @@ def test_a_pool_that_disagrees_on_the_target_is_refused(lab):
 def test_whole_turns_are_those_over_five_seconds(lab):
     turns = lab.turns((0, 5), (6, 11.5), (13, 30))
     study = lab.load({"tract": lab.table(30), **turns}, whole_turns=True)
-    assert [s["tract"][0, 1:].tolist() for s in study.items[0].samples] == [[6, 11.5], [13, 30]]
+    assert [s.spans["tract"][0, 1:].tolist() for s in study.samples] == [[6, 11.5], [13, 30]]
     assert study.confounds["turn_s"].tolist() == [5.5, 17]
 
 
@@ -96,7 +92,7 @@ def test_long_silences_are_cut_from_a_monologue(lab, data):
     study = lab.load({"audio": audio}, window_s=1, windows_per_sample=1)
     length_s = len(speech) / rate_hz
     expected = [[0, 2 * length_s], [2 * length_s + 6, 3 * length_s + 6]]
-    assert study.items[0].recordings[0].speech == pytest.approx(np.array(expected), abs=0.3)
+    assert study.recordings[0].speech == pytest.approx(np.array(expected), abs=0.3)
 
 
 def test_a_face_of_another_length_than_its_audio_is_left_out_with_the_reason(lab):

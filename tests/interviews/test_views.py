@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from planum import PlanumError, SpeechInverter
-from planum.inversion.inverter import TRACT_VARIABLES, InverterChoice
 from planum.encoders.spectrum import Bands, LogSpectrum
+from planum.inversion.inverter import TRACT_VARIABLES, InverterChoice
 from planum.io.audio import read_audio
 from planum.studies.simulated import voice
 from planum.views.features import TrackFeatures
@@ -41,7 +41,7 @@ def test_a_samples_spectrum_is_that_of_its_windows_in_the_file(lab):
 def test_a_whole_turn_gives_the_papers_spectrum_and_bands(lab):
     values = lab.movements(6, 12, 100)
     row = {"tract": lab.table(channels=TRACT_VARIABLES, values=values), **lab.turns((2, 9.5))}
-    inputs = lab.branch(TractVariables(), lab.load(row, whole_turns=True)).inputs
+    inputs = lab.inputs(TractVariables(), lab.load(row, whole_turns=True))
     expected = np.linalg.eigvalsh(plain_matrix([values[:, 200:950]], 7))[::-1]
     bands, logs = (make(inputs.layout, 2).embed(inputs.items)[0] for make in (Bands, LogSpectrum))
     assert bands == pytest.approx([expected[:3].mean(), expected[85:].mean()], rel=1e-4)
@@ -67,19 +67,19 @@ def test_lost_frames_leave_no_dip(lab):
 def test_constant_channels_are_counted_and_stay_finite(lab):
     values = 2 + 0.4 * lab.movements(17, 20, 30)
     values[4, :310] = 0
-    branch = lab.branch(ActionUnits(), lab.load({"face": lab.face(values=values)}))
-    assert branch.qc == {"view_windows_with_constant_channel": {"r0": 2}}
-    assert branch.inputs.items[0].sum() == pytest.approx(255)
+    inputs = lab.inputs(ActionUnits(), lab.load({"face": lab.face(values=values)}))
+    assert inputs.qc == {"view_windows_with_constant_channel": {"r0": 2}}
+    assert inputs.items[0].sum() == pytest.approx(255)
 
 
 def test_delays_are_seconds_and_scales_that_do_not_fit_are_dropped(lab):
     study = lab.load({"face": lab.face(rate_hz=60), "tract": lab.table()})
     several = TrackFeatures(scales=(1, 3, 7, 15, 30))
-    assert lab.branch(ActionUnits(), study).inputs.layout.delays_frames == (6,)
+    assert lab.inputs(ActionUnits(), study).layout.delays_frames == (6,)
     assert lab.arrays(ActionUnits(features=several), study)[0].shape == (4, 255)
     assert lab.arrays(TractVariables(features=several), study)[0].shape == (5, 45)
     with pytest.raises(PlanumError, match=r"window_s is 5, but .* need 14.05 s"):
-        lab.branch(TractVariables(delay_s=1), study)
+        lab.inputs(TractVariables(delay_s=1), study)
 
 
 def test_any_table_is_a_view_and_its_lag_map_finds_a_delay(lab):
@@ -89,7 +89,7 @@ def test_any_table_is_a_view_and_its_lag_map_finds_a_delay(lab):
     [lags] = lab.arrays(view, lab.load({"gaze": gaze}, tables=["gaze"]))
     assert lags[0, 1].argmax() == 4
     with pytest.raises(PlanumError, match=r"data.tables=\[gaze\]"):
-        lab.branch(view, lab.load({"gaze": gaze, "face": lab.face()}))
+        lab.inputs(view, lab.load({"gaze": gaze, "face": lab.face()}))
 
 
 def test_voice_and_face_meet_on_one_clock(lab):
@@ -97,7 +97,7 @@ def test_voice_and_face_meet_on_one_clock(lab):
     face = 2 + 0.4 * np.r_[shared[:, ::10], lab.movements(16, 20, 30)]
     row = {"tract": lab.table(channels="A", values=shared[:, ::3]), "face": lab.face(values=face)}
     study = lab.load(row, {"tract": lab.table(channels="A")})
-    inputs = lab.branch(VoiceAndFace(features=TrackFeatures(form="lags")), study).inputs
+    inputs = lab.inputs(VoiceAndFace(features=TrackFeatures(form="lags")), study)
     assert inputs.present.tolist() == [True, False]
     assert inputs.layout.channels[:2] == ("A", "AU01")
     assert next(inputs.read([0]))[0, 1, 0] > 0.99
@@ -106,7 +106,7 @@ def test_voice_and_face_meet_on_one_clock(lab):
 def test_a_file_that_lacks_a_channel_is_named(lab):
     study = lab.load({"tract": lab.table()}, {"tract": lab.table(channels="AB")})
     with pytest.raises(PlanumError, match=r"study.csv, row 3: tract file .* has no C\."):
-        lab.branch(TractVariables(), study)
+        lab.inputs(TractVariables(), study)
     assert len(lab.arrays(TractVariables(channels=["a", "B"]), study)) == 2
 
 
@@ -124,7 +124,7 @@ def test_speech_is_normalised_over_a_visit_across_its_files(lab):
 
 def test_nothing_is_inverted_twice_whatever_the_windows_and_features(lab, monkeypatch):
     row = {"audio": lab.audio(6)}
-    lab.branch(TractVariables(), lab.load(row, **SHORT))
+    lab.inputs(TractVariables(), lab.load(row, **SHORT))
     monkeypatch.setattr(SpeechInverter, "invert_together", None)
     view = TractVariables(channels=["LA", "pitch"], features=TrackFeatures(form="matrices"))
     assert lab.arrays(view, lab.load(row, **{**SHORT, "window_s": 3}))[0].shape == (1, 30, 30)
@@ -149,20 +149,22 @@ def test_a_tract_table_stands_in_for_its_rows_audio(lab):
 
 def test_a_model_refuses_another_inverter(lab, tmp_path):
     study = lab.load({"audio": lab.audio(4)}, **SHORT)
-    trained = {"view": lab.branch(TractVariables(), study).inputs.layout}
     other = SpeechInverter.pretrained()
+    known = InverterChoice(path=tmp_path / "other", fingerprint=other.fingerprint)
+    other.save(tmp_path / "other")
+    assert lab.inputs(TractVariables(inverter=known), study).present.all()
     other.scale *= 2
     other.save(tmp_path / "other")
-    with pytest.raises(PlanumError, match="the same inverter"):
-        lab.branch(TractVariables(inverter=InverterChoice(path=tmp_path / "other")), study, trained)
+    with pytest.raises(PlanumError, match="is not the one that this model was trained with"):
+        lab.inputs(TractVariables(inverter=known), study)
 
 
 def test_a_model_takes_its_own_channels_in_its_own_order(lab):
     values = lab.movements(4, 20, 100)
     view = TractVariables(features=WINDOWS)
-    old = lab.branch(view, lab.load({"tract": lab.table(values=values[:3])})).inputs
+    old = lab.inputs(view, lab.load({"tract": lab.table(values=values[:3])}))
     new = lab.load({"tract": lab.table(channels="DCBA", values=values[::-1])})
-    alike = lab.branch(view, new, {"view": old.layout}).inputs
+    alike = lab.inputs(view, new, old.layout)
     assert np.array_equal(next(alike.read([0])), next(old.read([0])))
 
 
@@ -171,9 +173,9 @@ def test_another_frame_rate_is_prepared_alike_or_refused(lab):
 
     def score_new(**training):
         study = lab.load(old, **training)
-        trained = {"view": lab.branch(ActionUnits(), study).inputs.layout}
+        trained = lab.inputs(ActionUnits(), study).layout
         unseen = replace(study.source, manifest=lab.manifest(new)).load(lab.workspace)
-        return lab.branch(ActionUnits(), unseen, trained).inputs
+        return lab.inputs(ActionUnits(), unseen, trained)
 
     assert score_new(equalise=True).layout.rate_hz == 28
     with pytest.raises(PlanumError, match="25 frames a second, and the model learned from 30"):

@@ -7,14 +7,24 @@ import pytest
 import soundfile
 import soxr
 import torch
+from safetensors.numpy import load_file
 from scipy.signal import welch
 
 from planum.core.errors import PlanumError
-from planum.encoders import encoder_front_end
+from planum.core.resources import shipped
+from planum.core.spec import fingerprint
+from planum.inversion import encoder_front_end
+from planum.inversion.corpus import ParallelSpeech
 from planum.inversion.inverter import InverterChoice, SpeechInverter
 from planum.inversion.networks import TractNetwork
-from planum.inversion.corpus import ParallelSpeech
+from planum.storage.models import read_description, read_model
 from planum.studies.simulated.voice import speak, wander
+
+#: One frame of `speech`, from planum 0.1.
+RELEASED_TRACKS = {
+    "default": [0.2919, -0.2583, -0.7333, -0.6736, -0.5987, -0.7873],
+    "distilled": [0.0287, -0.2019, -0.689, -0.2104, -0.1491, -0.6342],
+}
 
 
 @pytest.fixture(scope="module")
@@ -114,15 +124,38 @@ def test_a_copy_for_fine_tuning_keeps_the_channels_that_it_shares(inverter, spee
     assert not tracks[1].any()
 
 
-@pytest.mark.parametrize("fault", ["format", "width", "weights"])
-def test_a_damaged_model_is_refused(inverter, tmp_path, fault):
+@pytest.mark.parametrize("name", ["default", "distilled", "whisper"])
+def test_a_shipped_inverter_of_format_1_is_read_with_the_weights_in_its_file(name):
+    folder = shipped("checkpoints") / name
+    assert read_description(folder)["format"] == 1
+    np.testing.assert_equal(
+        read_model(folder, "inverter")["weights"], load_file(folder / "model.safetensors")
+    )
+
+
+@pytest.mark.parametrize("name", ["default", "distilled"])
+def test_a_shipped_inverter_gives_the_tracks_that_it_gave_when_released(name, speech):
+    tracks = SpeechInverter.pretrained(name).invert(speech, 16_000)
+    np.testing.assert_allclose(tracks[:6, 250], RELEASED_TRACKS[name], atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("format", "has format 2000"),
+        ("width", "is not a whole inverter"),
+        ("weights", "is not a whole model"),
+    ],
+)
+def test_a_damaged_model_is_refused(inverter, tmp_path, fault, message):
     inverter.save(tmp_path)
     stored = json.loads((tmp_path / "model.json").read_text())
     if fault == "weights":
         (tmp_path / "model.safetensors").write_bytes(b"cut")
-    (stored["design"]["network"] if fault == "width" else stored)[fault] = 2000
+    (stored["model"]["network"] if fault == "width" else stored)[fault] = 2000
+    stored["checksum"] = fingerprint(stored["model"])
     (tmp_path / "model.json").write_text(json.dumps(stored))
-    with pytest.raises(PlanumError, match="is not an inverter of format 1"):
+    with pytest.raises(PlanumError, match=message):
         SpeechInverter.load(tmp_path)
 
 

@@ -1,6 +1,7 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -8,31 +9,64 @@ import pytest
 from planum.io.atomic import atomic
 from planum.io.cache import Cache
 
-
-@pytest.fixture
-def counted():
-    def compute():
-        compute.calls += 1
-        time.sleep(0.02)
-        return {"x": np.arange(1000.0)}
-
-    compute.calls = 0
-    return compute
+CALLS = []
 
 
-def test_an_entry_is_computed_once_per_key_even_by_parallel_jobs(tmp_path, counted):
+def ramp(step):
+    CALLS.append(step)
+    time.sleep(0.02)
+    return {"x": step * np.arange(1000.0)}
+
+
+def content(path):
+    return {"x": np.frombuffer(path.read_bytes(), np.uint8)}
+
+
+def test_an_entry_is_computed_once_per_key_even_by_parallel_jobs(tmp_path):
+    CALLS.clear()
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda key: Cache(tmp_path).entry("kind", key, counted), [1, 1, 1, 2]))
-    assert counted.calls == 2
+        list(pool.map(lambda step: Cache(tmp_path).entry(ramp, step), [1, 1, 1, 2]))
+    assert sorted(CALLS) == [1, 2]
 
 
 @pytest.mark.parametrize(
     "damage", [lambda b: b[:500], lambda b: b[:900] + b"\xff" + b[901:], lambda b: b""]
 )
-def test_a_damaged_entry_is_rebuilt(tmp_path, counted, damage):
-    path = Cache(tmp_path).entry("kind", 1, counted)
+def test_a_damaged_entry_is_rebuilt(tmp_path, damage):
+    path = Cache(tmp_path).entry(ramp, 1)
     path.write_bytes(damage(path.read_bytes()))
-    np.testing.assert_array_equal(Cache(tmp_path).arrays("kind", 1, counted)["x"], np.arange(1000))
+    np.testing.assert_array_equal(Cache(tmp_path).arrays(ramp, 1)["x"], np.arange(1000))
+
+
+def test_a_path_stands_for_its_content(tmp_path):
+    cache, file, twin = Cache(tmp_path / "cache"), tmp_path / "a", tmp_path / "b"
+    file.write_bytes(b"1")
+    twin.write_bytes(b"1")
+    assert cache.entry(content, file) == cache.entry(content, twin)
+    file.write_bytes(b"2")
+    assert cache.arrays(content, file)["x"].tobytes() == b"2"
+
+
+def test_the_values_that_a_function_captures_are_in_its_key(tmp_path):
+    def constant(value):
+        return lambda: {"x": np.array(value)}
+
+    assert [Cache(tmp_path).arrays(constant(value))["x"] for value in (1, 2)] == [1, 2]
+
+
+def test_every_field_is_in_the_key_unless_it_says_otherwise(tmp_path):
+    @dataclass(frozen=True)
+    class Ramp:
+        step: int
+        note: str = field(default="", compare=False)
+
+        def values(self):
+            return ramp(self.step)
+
+    CALLS.clear()
+    for each in (Ramp(1), Ramp(1, "again"), Ramp(2)):
+        Cache(tmp_path).entry(each.values)
+    assert CALLS == [1, 2]
 
 
 @pytest.mark.parametrize("size", [10, 2**21])

@@ -1,10 +1,11 @@
 """Models that a release stored must open in every later one, and give the same scores.
 
-Each folder here is a model of format 1, trained on a simulated study. Never regenerate one: a
-change that breaks it needs a migration.
+Each folder here but ``format_2`` is a model of format 1, trained on a simulated study. Never
+regenerate one: a change that breaks it needs a migration.
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,25 +13,25 @@ import pytest
 
 import planum
 from planum.core.inputs import Inputs
-from planum.training.fold import embed
+from planum.training.encoder import embed
 
 MODELS = sorted(path.parent for path in Path(__file__).parent.glob("*/model.json"))
 
 
 def responses(folder):
-    """What each encoder, head and fuser makes of seeded noise."""
+    """What each encoder, head and fusion makes of seeded noise."""
     model, rng, found = planum.Model.load(folder), np.random.RandomState(0), {}
-    system, n_outputs = next(iter(model.observers.values())), len(model.classes) or 1
-    for name, fitted in system.branches.items():
-        layout, machine = model.layouts[name], fitted.scorer.machine
+    system, n_outputs = next(iter(model.observers.values())), model.target.n_outputs
+    for name, fitted in system.views.items():
+        layout, head = model.layouts[name], fitted.head.head
         encoder = fitted.encoder(layout, n_outputs)
         encoder.restore(fitted.state)
         arrays = rng.uniform(0.01, 1, [2, *(40 if size < 0 else size for size in layout.shape)])
         inputs = Inputs(list(arrays.astype(np.float32)), layout)
         found[f"{name} encoder"] = embed(encoder, inputs, np.arange(2), "cpu")[:, :4]
-        features = machine.mean + machine.scale * rng.normal(size=(2, len(machine.mean)))
-        found[f"{name} head"] = fitted.scorer.scores(features, None)[0]
-    found["fuser"] = system.fuser.scores(rng.normal(size=(1, 2, len(model.layouts), n_outputs)))[0]
+        features = head.mean + head.scale * rng.normal(size=(2, len(head.mean)))
+        found[f"{name} head"] = fitted.head.scores(features, None)[0]
+    found["fuser"] = system.fusion.scores(rng.normal(size=(1, 2, len(model.layouts), n_outputs)))[0]
     return found
 
 
@@ -43,5 +44,7 @@ def test_a_released_model_responds_as_it_did_then(folder):
 
 
 def test_the_inverter_that_released_models_name_still_ships():
-    (origin,) = planum.Model.load(MODELS[0].with_name("sz_fusion")).layouts["tv"].origins
-    assert origin.endswith(planum.SpeechInverter.pretrained().fingerprint)
+    choice = planum.Model.load(MODELS[0].with_name("sz_fusion")).views["tv"].inverter
+    assert choice.load().fingerprint == planum.SpeechInverter.pretrained().fingerprint
+    with pytest.raises(planum.PlanumError, match="is not the one that this model was trained with"):
+        replace(choice, name="distilled").load()

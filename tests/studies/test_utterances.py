@@ -81,7 +81,7 @@ def test_a_manifest_of_another_kind_is_refused(tmp_path, workspace, text, messag
 def test_without_a_manifest_the_study_is_simulated(workspace):
     study = Utterances().load(workspace)
     assert study.simulated
-    assert study.classes == ("angry", "happy", "neutral", "sad")
+    assert study.target.classes == ("angry", "happy", "neutral", "sad")
 
 
 @pytest.fixture
@@ -127,7 +127,7 @@ def test_an_iemocap_speaker_is_the_last_letter_and_not_the_wearer_of_markers(iem
 
 def test_iemocap_offers_its_other_columns(iemocap, workspace):
     source = Utterances(manifest=iemocap, target="valence", regression=True, query="style=='impro'")
-    assert list(source.load(workspace).targets) == [1 + turn / 4 for turn in range(11)]
+    assert list(source.load(workspace).labels) == [1 + turn / 4 for turn in range(11)]
     by_session = Utterances(manifest=iemocap, columns={"subject": "session"}).load(workspace)
     assert set(by_session.column("subject")) == {"Ses01", "Ses05"}
     assert len(Utterances(manifest=iemocap / "Session5").load(workspace)) == 8

@@ -40,8 +40,8 @@ def maps(folder, images, **settings):
 
 def frames(source, workspace, trained=None):
     study = source.load(workspace)
-    branches = BrainView(methods=["linear"]).branches("brain", study, workspace, trained)
-    return list(next(iter(branches.values())).inputs.read(range(len(study))))
+    systems = BrainView(methods=["linear"]).systems("brain", study, workspace, trained)
+    return list(next(iter(systems.values())).inputs.read(range(len(study))))
 
 
 def test_frames_are_the_detrended_scans_at_the_delayed_times(tmp_path, workspace):
@@ -95,7 +95,7 @@ def test_onsets_in_milliseconds_are_refused(tmp_path, workspace):
 def test_the_target_and_the_query_may_name_columns_of_the_events(tmp_path, workspace):
     events = "onset,duration,trial_type,rating\n9,1,a,1.5\n29,1,a,2\n49,1,rest,3\n"
     settings = {"target": "rating", "regression": True, "query": "trial_type != 'rest'"}
-    assert list(one_run(tmp_path, events=events, **settings).load(workspace).targets) == [1.5, 2]
+    assert list(one_run(tmp_path, events=events, **settings).load(workspace).labels) == [1.5, 2]
 
 
 def test_voxels_that_are_constant_or_not_finite_are_not_brain(tmp_path, workspace):
@@ -178,9 +178,9 @@ def test_maps_keep_their_values_in_a_resampled_mask_whatever_their_axis_order(tm
 
 def test_a_model_refuses_another_grid(tmp_path, workspace):
     source = maps(tmp_path, [nibabel.Nifti1Image(noise(n)[..., 0], LAS) for n in range(2)])
-    branches = BrainView().branches("brain", source.load(workspace), workspace)
-    assert list(branches) == ["cnn/brain", "pca/brain", "linear/brain"]
-    trained = {"linear/brain": branches["linear/brain"].inputs.layout}
+    systems = BrainView().systems("brain", source.load(workspace), workspace)
+    assert list(systems) == ["cnn/brain", "pca/brain", "linear/brain"]
+    trained = {"linear/brain": systems["linear/brain"].inputs.layout}
     source = maps(tmp_path, [nibabel.Nifti1Image(noise(n)[..., 0], np.eye(4)) for n in range(2)])
     with pytest.raises(PlanumError, match=r"1 x 1 x 1 mm.*but the model has.*3 x 3 x 4 mm"):
         frames(source, workspace, trained)
@@ -209,7 +209,7 @@ def test_the_planted_place_follows_valence_and_the_other_lobes_do_not(workspace)
 
     size = Simulation(listeners=1, utterances=24, runs=1, voxel_mm=14)
     study = Listeners(simulation=size, regions=["all"]).load(workspace)
-    inputs = BrainView().branches("brain", study, workspace)["cnn/all"].inputs
+    inputs = BrainView().systems("brain", study, workspace)["cnn/all"].inputs
     means = np.array([row.mean(axis=0) for row in inputs.read(range(len(study)))])
     pleasant = np.isin(study.column("label"), ["happy", "neutral"])
     t = ttest_ind(means[pleasant], means[~pleasant]).statistic

@@ -2,7 +2,6 @@ import pickle
 import shutil
 from dataclasses import replace
 
-import huggingface_hub
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,12 +9,14 @@ import soundfile
 import torch
 import transformers as hf
 
-from planum.core.errors import PlanumError
+from planum.core.errors import NoFiles, PlanumError, Unavailable
 from planum.core.study import Study
 from planum.core.workers import Workers
 from planum.functional.descriptors import NAMES
-from planum.nn.speech_encoder import ModelUnavailable, SpeechEncoder
-from planum.views import speech_encoder, utterance
+from planum.nn.speech_encoder import SpeechEncoder
+from planum.studies.speech import files
+from planum.studies.speech.utterances import whole_recording, with_utterances
+from planum.studies.utterances import Utterances
 from planum.views.fisher import FisherView
 from planum.views.opensmile import OpenSmileView
 from planum.views.speech_encoder import SpeechEncoderView
@@ -25,55 +26,25 @@ def tone(hertz, seconds=1.0, rate_hz=16_000):
     return np.float32(0.3 * np.sin(2 * np.pi * hertz * np.arange(seconds * rate_hz) / rate_hz))
 
 
-@pytest.fixture(scope="module")
-def models(tmp_path_factory):
-    """Folders with a tiny, untrained model of each family."""
-    torch.manual_seed(0)
-    whisper = hf.WhisperConfig(
-        d_model=16,
-        encoder_layers=2,
-        decoder_layers=1,
-        encoder_attention_heads=2,
-        decoder_attention_heads=2,
-        encoder_ffn_dim=16,
-        decoder_ffn_dim=16,
-    )
-    sizes = {
-        "hidden_size": 16,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 2,
-        "intermediate_size": 16,
-        "conv_dim": [8] * 7,
+def heard(paths, workspace):
+    """Two listeners' rows, each with one of these files or with none."""
+    sounds = {path: files.Sound.survey(path, None, workspace.cache) for path in filter(None, paths)}
+    recordings = {
+        path: whole_recording(row, path, str(row), "", sound)
+        for row, (path, sound) in enumerate(sounds.items())
     }
-    raw = hf.Wav2Vec2FeatureExtractor()
-    root = tmp_path_factory.mktemp("models")
-    for name, parts in {
-        "whisper": (hf.WhisperForConditionalGeneration(whisper), hf.WhisperFeatureExtractor()),
-        "wav2vec2": (hf.Wav2Vec2ForCTC(hf.Wav2Vec2Config(**sizes)), raw),
-        "hubert": (hf.HubertModel(hf.HubertConfig(**sizes)), raw),
-        "wavlm": (hf.WavLMModel(hf.WavLMConfig(**sizes)), raw),
-    }.items():
-        for part in parts:
-            part.save_pretrained(root / name)
-    return root
+    observers = ["ab"[2 * row // len(paths)] for row in range(len(paths))]
+    study = Study(table=pd.DataFrame({"audio": paths, "observer": observers}))
+    return with_utterances(study, [recordings.get(path) for path in paths], None)
 
 
 @pytest.fixture
-def study(tmp_path):
+def study(tmp_path, workspace):
     """Two listeners' rows for two files, and a row without audio."""
     low, high = str(tmp_path / "low.wav"), str(tmp_path / "high.flac")
     soundfile.write(low, tone(120), 16_000, "FLOAT")
     soundfile.write(high, tone(240, rate_hz=44_100), 44_100)
-    return Study(table=pd.DataFrame({"audio": [low, high, "", high, low]}))
-
-
-@pytest.fixture
-def offline(monkeypatch):
-    def refuse(*args, **kwargs):
-        raise ConnectionError
-
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *args: None)
+    return heard([low, high, "", high, low], workspace)
 
 
 @pytest.fixture(params=["fisher", "speech_encoder", "opensmile"])
@@ -85,7 +56,7 @@ def view(request, models):
 
 
 def arrays(view, study, workspace):
-    inputs = view.branches("x", study, workspace)["x"].inputs
+    inputs = view.inputs("x", study, workspace)
     return list(inputs.read(np.flatnonzero(inputs.present)))
 
 
@@ -99,20 +70,20 @@ def hidden_states(folder, waveform):
 
 
 def test_each_file_is_read_once_however_many_rows_and_runs(view, study, workspace, monkeypatch):
-    reads, read = [], utterance.read_audio
-    monkeypatch.setattr(utterance, "read_audio", lambda *a, **k: reads.append(a) or read(*a, **k))
-    branch = view.branches("x", study, workspace)["x"]
+    reads, read = [], files.read_spans
+    monkeypatch.setattr(files, "read_spans", lambda *a, **k: reads.append(a) or read(*a, **k))
+    inputs = view.inputs("x", study, workspace)
     low, high, high_again, low_again = arrays(view, study, workspace)
     assert len(reads) == 2
-    assert branch.shared
-    assert list(branch.inputs.present) == [True, True, False, True, True]
+    assert inputs.shared
+    assert list(inputs.present) == [True, True, False, True, True]
     assert np.array_equal(low, low_again) and np.array_equal(high, high_again)
     assert not np.allclose(low, high)
 
 
-def test_there_is_no_branch_without_audio_or_beyond_a_models_own(view, study, workspace):
-    assert view.branches("x", Study(table=pd.DataFrame({"id": ["a"]})), workspace) == {}
-    assert view.branches("x", study, workspace, trained={}) == {}
+def test_a_study_without_audio_is_refused_with_the_reason(view, workspace):
+    with pytest.raises(NoFiles, match=r"has no speech\. It takes an audio column"):
+        view.inputs("x", Study(table=pd.DataFrame({"id": ["a"]})), workspace)
 
 
 def test_threads_give_the_serial_result(view, study, workspace, tmp_path):
@@ -121,16 +92,17 @@ def test_threads_give_the_serial_result(view, study, workspace, tmp_path):
     np.testing.assert_array_equal(threaded, arrays(view, study, workspace))
 
 
-def test_a_click_gives_finite_values(view, study, workspace):
-    soundfile.write(study.table["audio"][0], [0.0, 1.0, 0.0], 16_000)
-    assert np.isfinite(arrays(view, study, workspace)[0]).all()
+def test_a_click_gives_finite_values(view, tmp_path, workspace):
+    soundfile.write(path := str(tmp_path / "click.wav"), [0.0, 1.0, 0.0], 16_000)
+    assert np.isfinite(arrays(view, heard([path], workspace), workspace)[0]).all()
 
 
 def test_pitch_follows_the_chosen_channel_and_a_changed_file(tmp_path, workspace):
-    path = str(tmp_path / "two.wav")
-    study = Study(table=pd.DataFrame({"audio": path, "channel": ["left", "2"]}))
+    path, manifest = tmp_path / "two.wav", tmp_path / "study.csv"
+    manifest.write_text("id,subject,audio,channel\na,a,two.wav,left\nb,b,two.wav,2\n")
     for pitches in ([100, 300], [200, 150]):
         soundfile.write(path, np.transpose([tone(hz, 1, 48_000) for hz in pitches]), 48_000)
+        study = Utterances(manifest=manifest, target=None).load(workspace)
         found = np.median(arrays(FisherView(), study, workspace), 1)[:, NAMES.index("pitch_hz")]
         np.testing.assert_allclose(found, pitches, atol=0.1)
 
@@ -164,24 +136,14 @@ def test_whisper_in_bfloat16_stays_close_to_float32(models, study, workspace):
     np.testing.assert_allclose(quick, exact, atol=0.01)
 
 
-def test_the_measure_travels_to_a_cluster_job(models):
-    measure = speech_encoder._LayerMeans(models / "whisper", "cpu", False)
+def test_the_measure_travels_to_a_cluster_job(models, workspace):
+    measure = SpeechEncoderView(model=models / "whisper").on(workspace).measure
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(measure))(tone(99)), measure(tone(99)))
 
 
-def test_a_model_is_refused_other_weights_than_it_was_trained_on(models, study, workspace):
-    view = SpeechEncoderView(model=models / "wav2vec2")
-    trained = {"x": view.branches("x", study, workspace)["x"].inputs.layout}
-    assert "x" in view.branches("x", study, workspace, trained)
-    with pytest.raises(PlanumError, match="not the one that this model was trained on"):
-        replace(view, model=models / "hubert").branches("x", study, workspace, trained)
-
-
-def test_offline_a_real_study_stops_and_a_simulated_one_goes_on(offline, study, workspace, caplog):
-    with pytest.raises(PlanumError, match=r"whisper-small .* could not be downloaded"):
-        SpeechEncoderView().branches("x", study, workspace)
-    assert SpeechEncoderView().branches("x", replace(study, simulated=True), workspace) == {}
-    assert "goes on without its speech encoder" in caplog.text
+def test_offline_the_view_is_unavailable_with_the_reason(offline, study, workspace):
+    with pytest.raises(Unavailable, match=r"whisper-small .* could not be downloaded"):
+        SpeechEncoderView().inputs("x", study, workspace)
 
 
 @pytest.mark.parametrize(
@@ -203,7 +165,7 @@ def test_an_unfit_folder_is_refused_with_the_reason(models, tmp_path, damage, me
 def test_whisper_tiny_comes_from_the_hub_and_sees_no_padding():
     try:
         encoder = SpeechEncoder("openai/whisper-tiny")
-    except ModelUnavailable as error:
+    except Unavailable as error:
         pytest.skip(str(error))
     assert encoder(tone(200, 2)).shape == (5, 100, 384)
 

@@ -11,19 +11,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from planum.cli import main
 from planum.core.errors import PlanumError
 from planum.core.workers import Workers
-from planum.inversion.inverter import SpeechInverter
-from planum.training.trainers import Trainers
 from planum.evaluation import inversion
 from planum.evaluation.inversion import InversionExperiment
-from planum.inversion.scores import track_scores
-from planum.inversion.invert import invert_manifest
 from planum.evaluation.protocols import LeaveOneSampleOut
-from planum.io.audio import read_audio
-from planum.io.tracks import read_track
-from planum.inversion.networks import TractNetwork
 from planum.inversion.corpus import ParallelSpeech
 from planum.inversion.examples import Augmentation, Examples
 from planum.inversion.fitting import Schedule
+from planum.inversion.invert import invert_manifest
+from planum.inversion.inverter import SpeechInverter
+from planum.inversion.networks import TractNetwork
+from planum.inversion.scores import track_scores
+from planum.io.audio import read_audio
+from planum.io.tracks import read_track
+from planum.training.trainers import Trainers
 
 
 @pytest.fixture(scope="module")
