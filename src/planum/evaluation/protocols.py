@@ -29,7 +29,7 @@ class Protocol:
         ten stratified folds. With shuffled stimuli it is doubled, up to 20, while the gap
         costs over half of the training rows.
     n_inner
-        The most inner folds, from which the fuser learns and settings are chosen.
+        The most inner folds, from which the fusion learns and settings are chosen.
     gap_s
         In a time series, no training scan lies this near a test scan.
     """
