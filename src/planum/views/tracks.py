@@ -198,11 +198,10 @@ def _coordination(
 
 def _mean(arrays: Sequence[np.ndarray], form: str) -> np.ndarray:
     """Over a sample's groups: of logarithms for spectra. Raw windows take the middle group."""
-    if len(arrays) == 1 or form == "windows":
-        return arrays[len(arrays) // 2]
     if form == "spectra":
-        return np.exp(np.log(np.maximum(arrays, FLOOR)).mean(axis=0))
-    return np.mean(arrays, axis=0)
+        mean = np.exp(np.log(np.maximum(arrays, FLOOR)).mean(0)) if len(arrays) > 1 else arrays[0]
+        return np.where(mean > 2 * FLOOR, mean, 0)  # Else empty ranks would count the groups.
+    return arrays[len(arrays) // 2] if form == "windows" else np.mean(arrays, axis=0)
 
 
 def _arrays(groups: list, layout: TrackLayout, device: str) -> Iterator[np.ndarray]:
