@@ -1,5 +1,6 @@
 """Manifest columns as numbers, for confound baselines and for regressing out."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,10 +10,37 @@ import pandas as pd
 from planum.core.errors import PlanumError
 from planum.core.spec import Storable
 
+# The usual names of covariates. A category's numbers are codes, which have no order.
+_CATEGORIES = re.compile(
+    "sex|gender|ethnicity|race|language|accent|dialect|site|centre|center|clinic|hospital|location"
+    "|country|room|microphone|mic|device|recorder|phone|camera|scanner|platform|codec|batch"
+    "|interviewer|examiner|rater"
+)
+_QUANTITIES = re.compile("age|education|medication|medicated|smoking|smoker|year|date|session")
+_FILLERS = re.compile(
+    "id|code|name|number|no|type|model|level|status|of|at|in|years|yrs|months|birth|baseline|visit"
+    "|recording|recorded|study|scan|clinical|native|subject|participant|patient|speaker"
+)
+
+
+def is_usual_covariate(column: str) -> bool:
+    """Whether a column is named like one, as ``gender``, ``site_id`` and ``age_years`` are."""
+    return is_category(column) or bool(_QUANTITIES.fullmatch(_stem(column)))
+
+
+def is_category(column: str) -> bool:
+    """Whether a column's name says that any numbers in it are codes."""
+    return bool(_CATEGORIES.fullmatch(_stem(column)))
+
+
+def _stem(column: str) -> str:
+    words = re.findall(r"[^\W_]+", column.casefold())
+    return " ".join(word for word in words if not _FILLERS.fullmatch(word))
+
 
 @dataclass(frozen=True)
 class Regressors(Storable):
-    """Numbers stay as they are, and text gets an indicator per level.
+    """Quantities stay as they are. Text, and codes such as a site's, get an indicator per level.
 
     Attributes
     ----------
@@ -55,11 +83,15 @@ class Regressors(Storable):
 
 
 def _levels(column: pd.Series) -> tuple[str, ...]:
-    return () if pd.api.types.is_numeric_dtype(column) else tuple(sorted(set(_text(column)) - {""}))
+    if pd.api.types.is_numeric_dtype(column) and not is_category(str(column.name)):
+        return ()
+    return tuple(sorted(set(_text(column)) - {""}))
 
 
 def _text(column: pd.Series) -> pd.Series:
-    return column.fillna("").astype(str).str.strip().str.casefold()
+    if pd.api.types.is_float_dtype(column):
+        column = column.map("{:.15g}".format, na_action="ignore")
+    return column.astype(object).fillna("").astype(str).str.strip().str.casefold()
 
 
 def _require(table: pd.DataFrame, columns: Sequence[str]) -> None:
