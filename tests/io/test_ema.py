@@ -7,9 +7,9 @@ import scipy.io
 import soundfile
 
 from planum.core.errors import PlanumError
-from planum.io.ema.sensors import read_all_sensors, read_palate, read_sensors, read_sound
-from planum.inversion.published_weights import read_published_weights
 from planum.inversion.corpus import ParallelSpeech
+from planum.inversion.published_weights import read_published_weights
+from planum.io.ema.sensors import read_all_sensors, read_palate, read_sensors, read_sound
 from tests.io.test_damaged_files import memory_cap, survive  # noqa: F401
 
 N = 200
