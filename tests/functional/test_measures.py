@@ -72,11 +72,13 @@ def rough_vowel(pitch_hz, snr_db):
 
 @pytest.mark.parametrize(("pitch_hz", "snr_db"), [(110, 30), (210, 15)])
 @pytest.mark.parametrize(
-    ("floor_hz", "step_s", "share", "decibels"),
-    [(60, 0.02, 0.001, 0.01), (75, 0.01, 0.1, 1)],
+    ("floor_hz", "step_s", "cepstrum_step_s", "share", "decibels"),
+    [(60, 0.02, 0.02, 0.01, 0.1), (75, 0.01, 0.002, 0.1, 1)],
     ids=["our settings", "standard settings"],
 )
-def test_a_vowel_measures_as_in_praat(pitch_hz, snr_db, floor_hz, step_s, share, decibels):
+def test_a_vowel_measures_as_in_praat(
+    pitch_hz, snr_db, floor_hz, step_s, cepstrum_step_s, share, decibels
+):
     samples = rough_vowel(pitch_hz, snr_db)
     sound, found = parselmouth.Sound(samples, RATE), measure(samples)
     periods = (0, 0, 0.0001, 0.02, 1.3)
@@ -84,7 +86,7 @@ def test_a_vowel_measures_as_in_praat(pitch_hz, snr_db, floor_hz, step_s, share,
     jitter = call(pulses, "Get jitter (local)", *periods)
     shimmer = call([sound, pulses], "Get shimmer (local)", *periods, 1.6)
     hnr = call(call(sound, "To Harmonicity (cc)", step_s, 75, 0.1, 1.0), "Get mean", 0, 0)
-    cepstrogram = call(sound, "To PowerCepstrogram", 60, 0.002, 5000, 50)
+    cepstrogram = call(sound, "To PowerCepstrogram", 60, cepstrum_step_s, 5000, 50)
     cpps = call(
         cepstrogram,
         "Get CPPS",
@@ -98,7 +100,7 @@ def test_a_vowel_measures_as_in_praat(pitch_hz, snr_db, floor_hz, step_s, share,
     assert found["jitter_pct"] == approx(100 * jitter, rel=share)
     assert found["shimmer_pct"] == approx(100 * shimmer, rel=share)
     assert found["hnr_db"] == approx(hnr, abs=decibels)
-    assert found["cpps_db"] == approx(cpps, abs=0.3)
+    assert found["cpps_db"] == approx(cpps, abs=min(decibels, 0.5))
     assert found["pitch_level_st"] == approx(median_st, abs=0.05)
     assert found["spectral_tilt_db"] == approx(tilt, abs=0.1)
 

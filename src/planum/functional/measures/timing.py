@@ -51,6 +51,10 @@ def find_nuclei(level_db: np.ndarray, voiced: np.ndarray, dip_db: float = _DIP_D
 
 
 def is_sustained(level_db: np.ndarray, voiced: np.ndarray, speaking: np.ndarray) -> bool:
-    """Whether this is a held vowel: nearly all voiced, with a second of voice per deep peak."""
-    deep_peaks = max(1, len(find_nuclei(level_db, voiced, dip_db=6)))
-    return bool(voiced[speaking].mean() >= 0.8 and voiced.sum() * STEP_S >= deep_peaks)
+    """Whether this is a held vowel: a second or more of voice, with few deep peaks."""
+    voiced_s, share = voiced.sum() * STEP_S, voiced[speaking].mean()
+    if voiced_s < 1 or share < 0.8:
+        return False
+    peaks_per_s = len(find_nuclei(level_db, voiced, dip_db=6)) / voiced_s
+    # A voice that never breaks has no consonants to speak of, so it may waver more.
+    return bool(peaks_per_s <= (2 if share >= 0.98 else 1))

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import parselmouth
-import soxr
 from parselmouth.praat import call
+from scipy.signal import resample
 
 PITCH_FLOOR_HZ = 60
 PITCH_CEILING_HZ = 600
@@ -96,5 +96,7 @@ def formants_hz(sound: parselmouth.Sound, times_s: np.ndarray, pitch_hz: float) 
 
 def _below(sound: parselmouth.Sound, ceiling_hz: float) -> parselmouth.Sound:
     """Resampled to twice the ceiling, which spares Praat its own, much slower resampling."""
-    samples = soxr.resample(sound.values[0], sound.sampling_frequency, 2 * ceiling_hz)
+    # By FFT, because the roll-off of a resampling filter lowers CPPS by up to 1 dB.
+    padded = np.pad(sound.values[0], (0, -sound.n_samples % round(0.01 / sound.dx)))
+    samples = resample(padded, round(len(padded) * sound.dx * 2 * ceiling_hz))
     return parselmouth.Sound(samples, 2 * ceiling_hz)
