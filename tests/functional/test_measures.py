@@ -67,13 +67,14 @@ def rough_vowel(pitch_hz, snr_db):
     rng = np.random.default_rng(0)
     count = round(1.5 * pitch_hz)
     periods_s = rng.normal(1, 0.006, count) / pitch_hz
-    return with_noise(ringing(periods_s, rng.normal(1, 0.04, count)), snr_db)
+    sound = with_noise(ringing(periods_s, rng.normal(1, 0.04, count)), snr_db)
+    return sound - sound.mean()  # Praat's shimmer would count an offset as amplitude.
 
 
 @pytest.mark.parametrize(("pitch_hz", "snr_db"), [(110, 30), (210, 15)])
 @pytest.mark.parametrize(
     ("floor_hz", "step_s", "cepstrum_step_s", "share", "decibels"),
-    [(60, 0.02, 0.02, 0.01, 0.1), (75, 0.01, 0.002, 0.1, 1)],
+    [(60, 0.02, 0.02, 0.001, 0.1), (75, 0.01, 0.002, 0.1, 1)],
     ids=["our settings", "standard settings"],
 )
 def test_a_vowel_measures_as_in_praat(
