@@ -101,7 +101,7 @@ def test_a_vowel_measures_as_in_praat(
     assert found["jitter_pct"] == approx(100 * jitter, rel=share)
     assert found["shimmer_pct"] == approx(100 * shimmer, rel=share)
     assert found["hnr_db"] == approx(hnr, abs=decibels)
-    assert found["cpps_db"] == approx(cpps, abs=min(decibels, 0.5))
+    assert found["cpps_db"] == approx(cpps, abs=0.5)  # The frames fall at other times.
     assert found["pitch_level_st"] == approx(median_st, abs=0.05)
     assert found["spectral_tilt_db"] == approx(tilt, abs=0.1)
 
