@@ -8,6 +8,7 @@ import soxr
 
 from planum.core.errors import PlanumError
 from planum.io.audio import audio_info, levels, read_audio, read_spans
+from planum.io.notes import noting
 
 
 def sweep(rate_hz, duration_s=3.0):
@@ -71,12 +72,137 @@ def test_a_long_recording_is_resampled_without_seams(tmp_path):
     np.testing.assert_allclose(read_audio(tmp_path / "a.wav", 8000), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.m4a"])
-def test_a_file_cut_short_is_refused(tmp_path, name):
-    write_two_microphones(path := tmp_path / name, 16000)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(PlanumError, match=name):
+def write_media(path, container_format, codec, sounds, rate_hz, starts_s=(0, None), **options):
+    """A mono track for each sound. ``starts_s`` are those of the sound and of any pictures."""
+    with av.open(str(path), "w", container_format, container_options=options) as container:
+        streams = [container.add_stream(codec, rate_hz, layout="mono") for _ in sounds]
+        if starts_s[1] is not None:
+            picture = container.add_stream("mpeg4", 25, width=16, height=16)
+            for number in range(round(25 * starts_s[1]), 100):
+                image = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
+                image.pts = number
+                container.mux(picture.encode(image))
+            container.mux(picture.encode(None))
+        for stream, sound in zip(streams, sounds, strict=True):
+            if codec in ("aac", "wmav2", "libopus", "libmp3lame"):
+                stream.bit_rate = 96_000
+            for start in range(0, len(sound), 4000):
+                frame = av.AudioFrame.from_ndarray(
+                    sound[None, start : start + 4000], "fltp", "mono"
+                )
+                frame.rate, frame.pts = rate_hz, round(starts_s[0] * rate_hz) + start
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode(None))
+
+
+def beep(rate_hz, at_s=1.0, duration_s=4):
+    times_s = np.arange(duration_s * rate_hz) / rate_hz - at_s
+    return (0.5 * np.sin(2000 * np.pi * times_s) * (abs(times_s - 0.1) < 0.1)).astype(np.float32)
+
+
+def beep_s(path, **choice):
+    return np.argmax(abs(read_audio(path, 16000, **choice)) > 0.25) / 16000
+
+
+LOSSLESS = [
+    *(("wav", f"pcm_{kind}") for kind in ("s16le", "s24le", "s32le", "f32le", "f64le")),
+    *(("w64", "pcm_s16le"), ("aiff", "pcm_s16be"), ("au", "pcm_s24be"), ("caf", "pcm_s16le")),
+    *(("flac", "flac"), ("ogg", "flac"), ("mov", "alac"), ("avi", "pcm_s16le")),
+]
+LOSSY = [
+    *(("mp3", "libmp3lame"), ("mp4", "aac"), ("ogg", "libopus"), ("webm", "libopus")),
+    *(("matroska", "aac"), ("wav", "pcm_mulaw"), ("wav", "adpcm_ima_wav")),
+]
+
+
+@pytest.mark.parametrize(("form", "codec"), LOSSLESS)
+def test_one_sound_gives_the_same_samples_in_every_lossless_form(tmp_path, form, codec):
+    rng = np.random.default_rng(list(f"{form}{codec}".encode()))
+    rate_hz = int(rng.choice([8000, 16000, 22050]))
+    sound = (rng.integers(-9000, 9000, rng.integers(11, 14) * rate_hz + 8) / 2**15).astype("f4")
+    write_media(path := tmp_path / "misnamed.mp3", form, codec, [sound], rate_hz)
+    assert np.array_equal(np.trim_zeros(read_audio(path, rate_hz), "b"), sound)
+    spans = np.sort(rng.integers(0, len(sound), (12, 2)))
+    for (start, stop), span in zip(spans, read_spans(path, spans / rate_hz, rate_hz), strict=True):
+        assert np.array_equal(span, sound[start:stop])
+
+
+@pytest.mark.parametrize(("form", "codec"), [*LOSSY, ("adts", "aac"), ("asf", "wmav2")])
+def test_lossy_sound_is_read_by_its_content_and_on_time(tmp_path, form, codec):
+    write_media(path := tmp_path / "misnamed.wav", form, codec, [beep(48000, 11, 13)], 48000)
+    delay_s = 0.05 if form in ("adts", "asf", "matroska") else 0.002  # These state no lead-in.
+    assert audio_info(path).duration_s == pytest.approx(13, abs=0.1)
+    assert beep_s(path) == pytest.approx(11, abs=delay_s)
+    (span,) = read_spans(path, [(10, 12)], 16000)
+    assert np.argmax(abs(span) > 0.25) / 16000 == pytest.approx(1, abs=delay_s)
+
+
+@pytest.mark.parametrize(("form", "codec"), [*LOSSLESS, *LOSSY, ("asf", "wmav2"), ("rf64", "")])
+def test_a_file_cut_short_is_refused(tmp_path, form, codec):
+    path, sound = tmp_path / "cut", np.random.default_rng(0).uniform(-0.3, 0.3, 64000).astype("f4")
+    if codec:
+        options = {"movflags": "faststart"} if form == "mp4" else {}
+        write_media(path, form, codec, [sound], 16000, **options)
+    else:
+        soundfile.write(path, sound, 16000, format="RF64")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(PlanumError, match=r"cut.*(cut short|is whole)"):
         read_audio(path, 16000)
+
+
+@pytest.mark.parametrize("stated", [0, 6000, 0x7FFFFFFF, 0xFFFFFFFF])
+def test_a_wav_whose_header_is_unfinished_is_read_whole(tmp_path, stated):
+    soundfile.write(path := tmp_path / "a.wav", sweep(8000), 8000)
+    whole, content = read_audio(path, 8000), path.read_bytes()
+    path.write_bytes(content[:40] + stated.to_bytes(4, "little") + content[44:])
+    with noting() as notes:
+        assert np.array_equal(read_audio(path, 8000), whole)
+    assert len(notes) == (stated < len(content))
+
+
+def test_tags_after_a_wav_s_sound_are_not_sound(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", sweep(8000), 8000)
+    path.write_bytes(path.read_bytes() + b"iXML" + (9000).to_bytes(4, "little") + b"x" * 9000)
+    assert audio_info(path).duration_s == 3
+
+
+def test_a_piped_flac_and_a_telephone_wav_are_read(tmp_path):
+    soundfile.write(path := tmp_path / "a.flac", beep(8000), 8000)
+    content = path.read_bytes()
+    path.write_bytes(content[:22] + bytes(4) + content[26:])  # STREAMINFO's count of samples.
+    soundfile.write(tmp_path / "gsm.wav", beep(8000), 8000, "GSM610")
+    for each in (path, tmp_path / "gsm.wav"):
+        assert (audio_info(each).duration_s, beep_s(each)) == pytest.approx((4, 1), abs=0.01)
+
+
+def test_joined_mp3s_are_read_to_their_end(tmp_path):
+    write_media(path := tmp_path / "a.mp3", "mp3", "libmp3lame", [beep(16000)], 16000)
+    path.write_bytes(2 * path.read_bytes())
+    sound = read_audio(path, 16000)
+    assert len(sound) / 16000 == pytest.approx(8.1, abs=0.15)
+    assert abs(sound[5 * 16000 :]).max() > 0.4
+
+
+def test_one_of_two_sound_tracks_must_be_chosen(tmp_path):
+    write_media(path := tmp_path / "a.mp4", "mp4", "aac", [beep(16000), beep(16000, 2)], 16000)
+    with pytest.raises(PlanumError, match=r"2 sound tracks.*channel column"):
+        read_audio(path, 16000)
+    found = [beep_s(path, channel=choice) for choice in ("track1", 2, "Track 2")]
+    assert found == pytest.approx([1, 2, 2], abs=0.002)
+
+
+@pytest.mark.parametrize("form", ["mov", "matroska"])
+@pytest.mark.parametrize("starts_s", [(0, 0), (1.5, 0), (0, 0.6), (2.2, 2)])
+def test_a_video_s_sound_is_on_the_clock_of_its_first_picture(tmp_path, form, starts_s):
+    write_media(path := tmp_path / "a.video", form, "pcm_s16le", [beep(16000)], 16000, starts_s)
+    assert beep_s(path) == pytest.approx(1 + starts_s[0] - starts_s[1], abs=0.002)
+
+
+def test_a_playlist_opens_no_other_file(tmp_path):
+    soundfile.write(tmp_path / "a.wav", sweep(8000), 8000)
+    (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile a.wav\n")
+    with pytest.raises(PlanumError, match="cannot be read as sound"):
+        read_audio(tmp_path / "list.wav", 8000)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +227,7 @@ def test_a_header_that_claims_months_of_sound_is_refused(tmp_path):
     write_two_microphones(path := tmp_path / "a.flac", 8000)
     content = path.read_bytes()
     path.write_bytes(content[:21] + b"\xff" * 5 + content[26:])  # STREAMINFO's count of samples.
-    with pytest.raises(PlanumError, match="hours, and the limit is 12"):
+    with pytest.raises(PlanumError, match="holds 0% of what its header promises"):
         audio_info(path)
 
 

@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -14,16 +14,13 @@ import soxr
 
 from planum.core import limits
 from planum.core.errors import PlanumError
+from planum.io.decoder import Decoder
 from planum.io.files import reading
+from planum.io.media import cut_short, is_plain_ogg, wav_state
 
-# libsndfile reads the rest. It can open MP3 too, but clicks wherever it seeks in one.
-_FFMPEG_SUFFIXES = (".mp3", ".m4a", ".mp4", ".mov")
-# Playlists are left out, since they make FFmpeg open other files and addresses.
-_FFMPEG_FORMATS = "mp3,mov,wav"
 _LOWEST_RATE_HZ = 4000
 _BLOCK_S = 30
 _FILTER_MARGIN_S = 0.05
-_DECODER_MARGIN_S = 0.5
 
 Read = Callable[[int, int], np.ndarray]
 
@@ -34,16 +31,17 @@ class AudioInfo(NamedTuple):
     duration_s: float
 
 
-def audio_info(path: str | Path) -> AudioInfo:
-    """The rate, channel count and length of a sound file, without decoding it."""
-    with _open(Path(path)) as (info, _):
+def audio_info(path: str | Path, *, channel: int | str | None = None) -> AudioInfo:
+    """The rate, channel count and length of the track that holds ``channel``, without decoding."""
+    with _open(Path(path), channel) as (info, _):
         return info
 
 
 def read_audio(path: str | Path, rate_hz: int, *, channel: int | str | None = None) -> np.ndarray:
     """A whole recording as mono float32 at ``rate_hz``.
 
-    ``channel`` counts from 1, or is "left" or "right". Without it, the channels are averaged.
+    ``channel`` counts from 1 through all of a file's tracks, or is "left", "right" or like
+    "track 2". Without it, the channels are averaged. A video's sound starts at its first picture.
     """
     return next(read_spans(path, [(0, math.inf)], rate_hz, channel=channel))
 
@@ -60,8 +58,7 @@ def read_spans(
     As with any slice, a span that passes the end of the recording comes back shorter.
     """
     path, rate_hz = Path(path), int(rate_hz)
-    with _open(path) as (info, read):
-        mono = partial(_mono, read, path, _channel_index(channel, info.n_channels, path))
+    with _open(path, channel) as (info, mono):
         step = _BLOCK_S * rate_hz
         for span_s in spans_s:
             start, stop = (round(min(max(t, 0), info.duration_s) * rate_hz) for t in span_s)
@@ -88,17 +85,29 @@ def levels(waveform: np.ndarray, step: int | None = None) -> np.ndarray:
     return np.column_stack([counts, clipped])
 
 
-def _channel_index(channel: int | str | None, n_channels: int, path: Path) -> int | None:
-    """The position of a manifest's ``channel`` among a file's channels; None for all of them."""
-    if channel is None or channel == "":
-        return None
-    name = str(channel).lower().removesuffix(".0")
-    number = {"left": "1", "l": "1", "right": "2", "r": "2"}.get(name, name)
-    if not (number.isdecimal() and 1 <= int(number) <= n_channels):
+def _choose(
+    channel: int | str | None, tracks: dict[int, int], path: Path
+) -> tuple[int, int | None]:
+    """The stream that a manifest's ``channel`` means, and its channel there; None for all."""
+    if not tracks:
+        raise PlanumError(f"{path} has no sound track that can be decoded.")
+    name = re.sub(r"[\s_]|\.0$", "", "" if channel is None else str(channel).lower())
+    name = {"left": "1", "l": "1", "right": "2", "r": "2"}.get(name, name)
+    channels = [(stream, index) for stream, count in tracks.items() for index in range(count)]
+    choices: dict[str, tuple[int, int | None]] = {
+        **{str(number): place for number, place in enumerate(channels, start=1)},
+        **{f"track{number}": (stream, None) for number, stream in enumerate(tracks, start=1)},
+    }
+    if not name and len(tracks) > 1:
         raise PlanumError(
-            f"{path} has no channel {channel}: it has {n_channels}, counted from 1 (left)."
+            f"{path} has {len(tracks)} sound tracks. Name the subject's in the manifest's channel "
+            "column, as track1 or track2."
         )
-    return int(number) - 1
+    if (choice := choices.get(name.lstrip("0") if name else "track1")) is None:
+        raise PlanumError(
+            f"{path} has no channel {channel}: it has {len(channels)}, counted from 1 (left)."
+        )
+    return choice
 
 
 def _resampled(mono: Read, info: AudioInfo, rate_hz: int, start: int, stop: int) -> np.ndarray:
@@ -116,7 +125,7 @@ def _resampled(mono: Read, info: AudioInfo, rate_hz: int, start: int, stop: int)
 def _mono(read: Read, path: Path, index: int | None, start: int, stop: int) -> np.ndarray:
     block = read(start, stop)
     if len(block) < stop - start:
-        raise PlanumError(f"{path} ends before its header says it does. Copy or export it again.")
+        raise cut_short(path, (start + len(block)) / stop)
     if not np.abs(block).max(initial=0) < 100:
         raise PlanumError(f"{path} holds samples that are NaN or far beyond full scale.")
     if index is not None or block.shape[1] == 1:
@@ -131,10 +140,19 @@ def _mono(read: Read, path: Path, index: int | None, start: int, stop: int) -> n
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[tuple[AudioInfo, Read]]:
-    """A file's header, and a function from a range of samples to a (time, channel) array."""
-    opener = _open_ffmpeg if path.suffix.lower() in _FFMPEG_SUFFIXES else _open_sndfile
-    with reading(path, "WAV, FLAC, OGG, MP3, M4A or MP4 sound"), opener(path) as (info, read):
+def _open(path: Path, channel: int | str | None) -> Iterator[tuple[AudioInfo, Read]]:
+    """A track's header, and a function from a range of its samples to mono sound."""
+    with reading(path, "sound"), ExitStack() as stack:
+        if plain := _open_plain(path, stack):
+            _, index = _choose(channel, {0: plain.channels}, path)
+            info = AudioInfo(plain.samplerate, plain.channels, plain.frames / plain.samplerate)
+            read: Read = partial(_read_plain, plain)
+        else:
+            decoder = stack.enter_context(closing(Decoder(path)))
+            stream, index = _choose(channel, decoder.tracks, path)
+            decoder.choose(stream)
+            info = AudioInfo(decoder.rate_hz, decoder.n_channels, decoder.duration_s)
+            read = decoder.read
         limits.AUDIO_RATE_HZ.check(info.rate_hz, path)
         limits.AUDIO_CHANNELS.check(info.n_channels, path)
         limits.RECORDING_HOURS.check(info.duration_s / 3600, path)
@@ -142,79 +160,24 @@ def _open(path: Path) -> Iterator[tuple[AudioInfo, Read]]:
             raise PlanumError(f"{path} is sampled at {info.rate_hz} Hz, too slowly to hold speech.")
         if info.duration_s <= 0:
             raise PlanumError(f"{path} holds no samples.")
-        yield info, read
+        yield info, partial(_mono, read, path, index)
 
 
-@contextmanager
-def _open_sndfile(path: Path) -> Iterator[tuple[AudioInfo, Read]]:
-    with soundfile.SoundFile(path) as file:
-        # libsndfile shortens a cut WAV and only logs it. Streamed ones claim 2 GB or more.
-        cut = re.search(r"^data : (\d+) \(should be (\d+)\)", file.extra_info, re.MULTILINE)
-        if cut and 1.01 * int(cut[2]) < int(cut[1]) < 0x7FFF0000:
-            raise PlanumError(
-                f"{path} holds {int(cut[2]) / int(cut[1]):.0%} of the sound that its header "
-                "promises. Copy or export it again."
-            )
+def _open_plain(path: Path, stack: ExitStack) -> soundfile.SoundFile | None:
+    """libsndfile, for two kinds of file that FFmpeg would read worse.
 
-        def read(start: int, stop: int) -> np.ndarray:
-            file.seek(start)
-            if file.subtype == "PCM_16":  # NumPy converts five times as fast as libsndfile.
-                return file.read(stop - start, "int16", always_2d=True) * np.float32(2**-15)
-            return file.read(stop - start, "float32", always_2d=True)
-
-        yield AudioInfo(file.samplerate, file.channels, file.frames / file.samplerate), read
+    It copies a WAV's samples several times as fast. In Ogg it seeks exactly, and decodes Opus at
+    the rate that was recorded, where FFmpeg always gives 48 kHz.
+    """
+    if wav_state(path) == "finished" or is_plain_ogg(path):
+        with suppress(soundfile.LibsndfileError):
+            file = stack.enter_context(soundfile.SoundFile(path))
+            return file if file.seekable() and "MPEG" not in file.subtype else None
+    return None
 
 
-@contextmanager
-def _open_ffmpeg(path: Path) -> Iterator[tuple[AudioInfo, Read]]:
-    with _container(path) as container:
-        if not container.streams.audio:
-            raise PlanumError(f"{path} has no sound track.")
-        stream = container.streams.audio[0]
-        ticks = stream.duration
-        if container.format.name == "mp3" or not ticks:  # It may be a guess from the bit rate.
-            counted = sum(packet.duration or 0 for packet in container.demux(stream))
-            if not ticks or abs(counted - ticks) * stream.time_base >= 0.2:
-                ticks = counted
-        info = AudioInfo(stream.rate, stream.channels, float(ticks * stream.time_base))
-        yield info, partial(_read_ffmpeg, path, container, info)
-
-
-def _container(path: Path) -> Any:
-    import av
-
-    options = {"format_whitelist": _FFMPEG_FORMATS, "protocol_whitelist": "file"}
-    return av.open(str(path.absolute()), container_options=options, metadata_errors="ignore")
-
-
-def _read_ffmpeg(path: Path, container: Any, info: AudioInfo, start: int, stop: int) -> np.ndarray:
-    if (early_s := start / info.rate_hz - _DECODER_MARGIN_S) <= 0:
-        # Only a fresh decoder drops the encoder's lead-in exactly.
-        with _container(path) as fresh:
-            return _decode(fresh, info, start, stop)
-    stream = container.streams.audio[0]
-    container.seek((stream.start_time or 0) + int(early_s / stream.time_base), stream=stream)
-    return _decode(container, info, start, stop)
-
-
-def _decode(container: Any, info: AudioInfo, start: int, stop: int) -> np.ndarray:
-    """Place decoded frames by their timestamps, so that a dropout does not shift what follows."""
-    import av
-
-    to_float = av.AudioResampler("fltp", rate=info.rate_hz)
-    stream = container.streams.audio[0]
-    block, end = np.zeros((stop - start, info.n_channels), np.float32), None
-    origin_s = float((stream.start_time or 0) * stream.time_base)
-    for frame in container.decode(stream):
-        stamped = round(((frame.time or 0) - origin_s) * info.rate_hz)
-        if end is None or abs(stamped - end) > 0.01 * info.rate_hz:  # Stamps may be rounded.
-            end = stamped
-        for part in to_float.resample(frame):
-            begin, end = end, end + part.samples
-            low, high = max(begin, start), min(end, stop)
-            if low < high:
-                block[low - start : high - start] = part.to_ndarray().T[low - begin : high - begin]
-        if end >= stop:
-            return block
-    # A header's length may include the encoder's padding, which stays silent.
-    return block if stop - (end or 0) < 0.25 * info.rate_hz else block[:0]
+def _read_plain(file: soundfile.SoundFile, start: int, stop: int) -> np.ndarray:
+    file.seek(start)
+    if file.subtype == "PCM_16":  # NumPy converts five times as fast as libsndfile.
+        return file.read(stop - start, "int16", always_2d=True) * np.float32(2**-15)
+    return file.read(stop - start, "float32", always_2d=True)
