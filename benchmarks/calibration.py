@@ -1,109 +1,172 @@
 """Do the p-values and the intervals keep their promises? All studies here are simulated.
 
-python -m benchmarks.calibration [N_STUDIES]
+python -m benchmarks.calibration [--studies 200] [PATTERN ...]
+
+A pattern such as "ratings*" chooses among the designs.
 """
 
-import sys
-from dataclasses import replace
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_auc_score
+from sklearn.tree import DecisionTreeClassifier
+from torch import nn
 
 from benchmarks.toy_studies import Columns, experiment, fold_loop, people, runs
+from planum.core.vote import decide
 from planum.core.workers import Workers
 from planum.evaluation.protocols import Protocol
 from planum.evaluation.results import result_of
 from planum.heads.kernel import Ridge
+from planum.training.network import Network, Recipe
 
 PERMUTATIONS, BOOTSTRAPS = 99, 50
-LISTENERS = {
-    "views": {"a": Columns(shared=True), "b": Columns()},
-    "protocol": Protocol(n_folds=5, n_inner=2),
-}
+ONE_VIEW = {"views": {"a": Columns()}}
+RIDGE = ONE_VIEW | {"head": Ridge()}
+FUSED = {"protocol": Protocol(n_folds=5, n_inner=2)}
+
+
+class Perceptron(Network):
+    """One hidden layer, whose outputs go to the head."""
+
+    def __init__(self, layout, n_outputs):
+        super().__init__(
+            layout, n_outputs, Recipe(epochs=6, batch_size=128, learning_rate=0.1, patience=None)
+        )
+        self.layers = nn.Sequential(nn.Linear(2, 16), nn.GELU(), nn.Linear(16, n_outputs))
+
+    def forward(self, examples):
+        return self.layers(examples)
+
+
+@dataclass(frozen=True)
+class Design:
+    """``make(size, effect, seed)`` draws a study of so many subjects, or runs."""
+
+    make: Callable
+    size: int
+    effect: float = 0.0
+    settings: dict = field(default_factory=lambda: ONE_VIEW)
+
+
+def beside_noise(size, effect, seed):
+    noise = people("between", size, 0, seed)
+    return people("between", size, effect, seed).assign(b_0=noise["b_0"], b_1=noise["b_1"])
+
+
+between, within = partial(people, "between"), partial(people, "within", n_samples=20)
+mixed, visits, ratings = (partial(people, d, n_samples=2) for d in ("mixed", "visits", "rating"))
+NETWORK = {"views": {"a": Columns(candidates=(Perceptron,))}, "protocol": Protocol(n_folds=3)}
+TREE = ONE_VIEW | {"head": DecisionTreeClassifier(max_depth=4), "protocol": Protocol(n_folds=5)}
+LISTENERS = {"views": {"a": Columns(shared=True)}, "protocol": Protocol(n_folds=5)}
 DESIGNS = {
-    "between, 12 subjects": (lambda seed: people("between", 12, 0, seed), {}),
-    "between, 10 subjects in 5 folds": (
-        lambda seed: people("between", 10, 0, seed),
-        {"protocol": Protocol(n_folds=5)},
+    "between, 12, null": Design(between, 12),
+    "between, 12, weak": Design(between, 12, 1.0),
+    "between, 12, strong": Design(between, 12, 2.5),
+    "between, 40, null": Design(between, 40),
+    "between, 40, fused": Design(between, 40, 1.0, FUSED),
+    "between, 40, fused with noise": Design(beside_noise, 40, 1.0, FUSED),
+    "visits, 24, null": Design(visits, 24),
+    "mixed, 16, null": Design(mixed, 16),
+    "within, 10, null": Design(within, 10),
+    "within, 10, weak": Design(within, 10, 1.0),
+    "within, 10, strong": Design(within, 10, 3.0),
+    "ratings, 12, null": Design(ratings, 12, 0, RIDGE),
+    "ratings, 24, weak": Design(ratings, 24, 0.5, RIDGE),
+    "time series, 4 runs, null": Design(partial(runs, n_blocks=8), 4),
+    "time series, 1 run, null": Design(partial(runs, n_blocks=24), 1),
+    "stimuli, 2 listeners, null": Design(
+        partial(runs, n_listeners=2, n_blocks=48, block=1, stimuli=True, step_s=8), 2, 0, LISTENERS
     ),
-    "between, 40 subjects": (lambda seed: people("between", 40, 0, seed), {}),
-    "mixed, 16 subjects": (lambda seed: people("mixed", 16, 0, seed, 2), {}),
-    "repeated visits, 24 subjects": (lambda seed: people("visits", 24, 0, seed, 2), {}),
-    "ratings, 24 subjects": (lambda seed: people("rating", 24, 0, seed, 2), {"head": Ridge()}),
-    "time series, 4 runs": (lambda seed: runs(4, 0, seed, n_blocks=8), {}),
-    "time series, 1 run": (lambda seed: runs(1, 0, seed, n_blocks=24), {}),
-    "stimuli, 2 listeners": (
-        lambda seed: runs(2, 0, seed, 2, 48, 1, stimuli=True, step_s=8),
-        LISTENERS,
-    ),
+    "decision tree, 24, null": Design(between, 24, 0, TREE),
+    "network, 24, null": Design(between, 24, 0, NETWORK),
 }
-EFFECTS = [(12, 0.0), (12, 1.0), (12, 2.0), (40, 0.0), (40, 1.0)]
 
 
-def both_tests(table, seed, permutations, bootstraps, **settings):
-    """The fused system's metrics with refitting and without, from one pass over the folds."""
-    run = experiment(table, seed=seed, **settings)
+def fitted(run, permutations, bootstraps):
+    """An experiment's plan, its folds' results and its replicates, from one pass."""
     plan = run.plan()
-    replicates = plan.resampling.replicates(permutations, bootstraps, seed)
+    # The confounds' baselines take time, and play no part in any figure here.
+    kept = {n: s for n, s in plan.stacker.systems.items() if not n.startswith("confound/")}
+    plan = replace(plan, stacker=replace(plan.stacker, systems=kept))
+    replicates = plan.resampling.replicates(permutations, bootstraps, run.seed)
     loop = fold_loop(run, replace(plan.stacker, replicates=replicates))
-    refitted = [loop.fit(part) for part in plan.parts]
-    fixed = [replace(o, scores={name: s[:1] for name, s in o.scores.items()}) for o in refitted]
-    return [
-        result_of(plan, results, replicates, run.views, run.settings).metrics["systems"]["fused"]
-        for results in (refitted, fixed)
-    ]
+    return plan, [loop.fit(part) for part in plan.parts], replicates
 
 
-def null_study(job):
-    design, seed = job
-    make, settings = DESIGNS[design]
-    refitted, fixed = both_tests(make(seed), seed, PERMUTATIONS, 0, **settings)
-    score = refitted["sample"].get("uar", refitted["sample"].get("r"))
-    return design, score, refitted["p_value"] <= 0.05, fixed["p_value"] <= 0.05
-
-
-def covered_study(job):
-    n_subjects, effect, seed = job
-    table = people("between", n_subjects, effect, seed)
-    intervals = [system["interval"] for system in both_tests(table, seed, 0, BOOTSTRAPS)]
-    return n_subjects, effect, uar_on_new_subjects(table, effect, seed), *np.ravel(intervals)
-
-
-def uar_on_new_subjects(table, effect, seed):
-    """Train on the whole study, and score 200 people drawn afresh."""
-    new = people("between", 200, effect, seed + 10**6)
+def on_new_subjects(design, table, seed):
+    """Train on the whole study, and give the main system's scores on 100 people drawn afresh."""
+    new = design.make(100, design.effect, seed + 10**6)
     new[["id", "subject", "item"]] = "z" + new[["id", "subject", "item"]]
-    run = experiment(pd.concat([table, new], ignore_index=True), seed=seed)
+    run = experiment(pd.concat([table, new], ignore_index=True), seed=seed, **design.settings)
     plan = run.plan()
     rows = np.arange(len(plan.study))
     fold = replace(plan.folds[0], train=rows[: len(table)], test=rows[len(table) :])
-    scores = fold_loop(run, plan.stacker).fit(fold).scores["fused"][0]
-    right = scores.argmax(axis=1) == (new["label"] == "B")
-    return right.groupby(new["label"]).mean().mean()
+    scores = fold_loop(run, plan.stacker).fit(fold).scores
+    labels, headline = plan.study.labels[fold.test], plan.study.target.headline
+    found = {name: headline(decide(own[0]), labels, 1) for name, own in scores.items()}
+    row = {"truth": found[plan.main], "gain": found[plan.main] - found["a"]}
+    if plan.study.target.classes and plan.study.one_label_per("subject"):
+        means = new.assign(score=scores[plan.main][0, :, 1]).groupby(["label", "subject"])["score"]
+        means = means.mean().reset_index()
+        row["true AUC"] = roc_auc_score(means["label"], means["score"])
+    return row
 
 
-def tests(n_studies, workers):
-    jobs = [(design, seed) for design in DESIGNS for seed in range(n_studies)]
-    nulls = workers.map(null_study, jobs, "Null studies", processes=True)
-    nulls = pd.DataFrame(
-        nulls, columns=["design", "mean score", "p <= 0.05, refitted", "p <= 0.05, cheaper"]
-    )
-    print(nulls.groupby("design", sort=False).mean().round(3).to_string(), flush=True)
+def one_study(job):
+    name, seed = job
+    design = DESIGNS[name]
+    table = design.make(design.size, design.effect, seed)
+    run = experiment(table, seed=seed, **design.settings)
+    plan, refitted, replicates = fitted(run, PERMUTATIONS, BOOTSTRAPS)
+    fixed = [replace(o, scores={name: s[:1] for name, s in o.scores.items()}) for o in refitted]
+    row = {} if design.effect else {"truth": plan.study.target.chance, "true AUC": 0.5}
+    if design.effect and seed % 2:  # Half of the studies fix the expected score well enough.
+        row |= on_new_subjects(design, table, seed)
+    for test, results in (("refitted", refitted), ("cheaper", fixed)):
+        metrics = result_of(plan, results, replicates, run.views, run.settings).metrics
+        main = metrics["systems"][plan.main]
+        if main["test"]["refitted"] == (test == "refitted"):
+            row |= {f"p, {test}": main["p_value"] <= 0.05, test: main["interval"]}
+            if person := main.get("subject"):
+                row[f"person's p, {test}"] = person["p_value"] <= 0.05
+                row[f"AUC, {test}"] = person.get("auc_interval")
+    for added in metrics["contributions"]:
+        row[f"{added['view']} adds"] = added["p_holm"] < 0.05
+    return row | {"score": main["sample"][metrics["metric"]]}
 
 
-def intervals(n_studies, workers):
-    jobs = [(*setting, seed) for setting in EFFECTS for seed in range(n_studies)]
-    rows = workers.map(covered_study, jobs, "Intervals", processes=True)
-    table = pd.DataFrame(
-        rows, columns=["subjects", "effect", "uar", "low", "high", "low_c", "high_c"]
-    )
-    truth = table.groupby(["subjects", "effect"])["uar"].transform("mean")
-    for name, low, high in (("refitted", "low", "high"), ("cheaper", "low_c", "high_c")):
-        table[f"covered, {name}"] = truth.between(table[low], table[high])
-        table[f"width, {name}"] = table.pop(high) - table.pop(low)
-    print(table.groupby(["subjects", "effect"]).mean().round(3).to_string(), flush=True)
+def summary(rows):
+    """One design's rates. An interval should cover the score that is expected on new people."""
+    table = pd.DataFrame(rows).dropna(axis=1, how="all")
+    for test in table.columns.intersection(
+        ["refitted", "cheaper", "AUC, refitted", "AUC, cheaper"]
+    ):
+        truth = table["true AUC" if "AUC" in test else "truth"].mean()
+        low, high = np.array(table.pop(test).tolist()).T
+        table[f"covered, {test}"] = (low <= truth) & (truth <= high)
+        table[f"width, {test}"] = high - low
+    return table.astype(float).mean()
+
+
+def report(description, designs, study, summarise):
+    """Run the designs that the command line chooses, and print a row for each."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("patterns", nargs="*", default=["*"])
+    parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--jobs", type=int)
+    options, rows = parser.parse_args(), {}
+    for name in designs:
+        if any(fnmatch(name, pattern) for pattern in options.patterns):
+            jobs = [(name, seed) for seed in range(options.studies)]
+            rows[name] = summarise(Workers(options.jobs).map(study, jobs, name, processes=True))
+    print(pd.DataFrame(rows.values(), rows).round(3).to_string(na_rep=""))
 
 
 if __name__ == "__main__":
-    for benchmark in (intervals, tests):
-        benchmark(int(sys.argv[1]) if len(sys.argv) > 1 else 200, Workers())
+    report(__doc__, DESIGNS, one_study, summary)

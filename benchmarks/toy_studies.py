@@ -21,7 +21,10 @@ from planum.views.base import View
 
 @dataclass(frozen=True, kw_only=True)
 class Table(Source):
-    """A study from a table in memory. Its ``a_*`` and ``b_*`` columns are two views' features."""
+    """A study from a table in memory. Its ``a_*`` and ``b_*`` columns are two views' features.
+
+    Those named ``measured_*`` stand for what planum measures in a recording.
+    """
 
     rows: str
 
@@ -29,7 +32,15 @@ class Table(Source):
         table = pd.read_pickle(self.manifest) if self.manifest else _TABLES[self.rows]
         own = ["id", "subject", "observer", "item", "label", "visit", "run", "onset_s", "offset_s"]
         qc = table[["id", "subject"]].assign(status="used", samples=1, reason="")
-        return Study(table=table.filter(own), covariates=table, qc=qc, simulated=True)
+        measured = table.filter(regex="^measured_")
+        features = table.filter(regex=r"^[a-z]+_\d+$")
+        return Study(
+            table=table.filter(own).join(features),
+            covariates=table.drop(columns=[*measured, *features]),
+            confounds=measured.rename(columns=lambda name: name.removeprefix("measured_")),
+            qc=qc,
+            simulated=True,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +51,7 @@ class Columns(View):
     shared: bool = False
 
     def inputs(self, name, study, workspace, trained=None):
-        values = study.covariates.filter(regex=f"^{name}_").to_numpy(float)
+        values = study.table.filter(regex=f"^{name}_").to_numpy(float)
         items = [row if len(row) and np.isfinite(row).all() else None for row in values]
         return Inputs(items, Layout(shape=values.shape[1:]), shared=self.shared)
 
@@ -106,9 +117,12 @@ def people(design, n_subjects, effect, seed, n_samples=4):
 
     ``between``: a label per subject. ``visits``: the same, over one to four visits.
     ``mixed``: a label per recording; some subjects have both, and some only one.
+    ``within``: a label per sample, and every subject has both, at a strength of their own.
     ``rating``: a number per visit. ``effect`` is the class difference in each feature.
     """
     rng, rows = np.random.default_rng(seed), []
+    if design == "within":
+        return _within(rng, n_subjects, effect, n_samples)
     for subject in range(n_subjects):
         trait, tendency = rng.normal(size=4), rng.normal()
         for visit in range(1 if design == "between" else rng.integers(1, 5)):
@@ -125,6 +139,22 @@ def people(design, n_subjects, effect, seed, n_samples=4):
                 rows.append([*about, *mean + rng.normal(size=4)])
     columns = ["id", "subject", "observer", "item", "label", "visit", "a_0", "a_1", "b_0", "b_1"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def _within(rng, n_subjects, effect, n_samples):
+    subjects, turns = np.divmod(np.arange(n_subjects * n_samples), n_samples)
+    strengths = effect * (1 + 0.25 * rng.normal(size=(n_subjects, 1)))
+    features = 0.5 * rng.normal(size=(n_subjects, 4))[subjects] + rng.normal(size=(len(turns), 4))
+    features += strengths[subjects] * (turns % 2 - 0.5)[:, None]
+    return table_of(np.array(["A", "B"])[turns % 2], subjects, a=features[:, :2], b=features[:, 2:])
+
+
+def table_of(labels, subjects, **views):
+    """A study with an item per row, from each view's ``(row, feature)`` array."""
+    ids = [f"r{row:05}" for row in range(len(labels))]
+    columns = {"id": ids, "subject": [f"s{s:03}" for s in subjects], "observer": "", "item": ids}
+    features = {f"{view}_{k}": own for view, all_ in views.items() for k, own in enumerate(all_.T)}
+    return pd.DataFrame(columns | {"label": labels} | features)
 
 
 def runs(n_runs, effect, seed, n_listeners=1, n_blocks=12, block=4, stimuli=False, step_s=3.0):

@@ -43,7 +43,7 @@ statistics:
   refit: null
   budget_s: 30.0
 
-covariates: null # Each gets a confound baseline. By default age, sex, site and medication.
+covariates: null # Confounds. By default the columns with a usual name, such as age, sex or site.
 regress_out: []
 
 # Only the papers' own protocols change these.

@@ -131,7 +131,7 @@ def test_a_sample_that_lacks_one_view_is_scored_from_the_other():
     sizes = {name: system["sample"]["n"] for name, system in metrics["systems"].items()}
     assert sizes == {"a": len(table), "b": (~lost).sum(), "fused": len(table)}
     assert metrics["systems"]["fused"]["sample"]["uar"] > 0.8
-    assert metrics["comparisons"][0]["n"] == sizes[metrics["comparisons"][0]["against"]]
+    assert {row["view"]: row["n"] for row in metrics["contributions"]} == {"a": 12, "b": 9}
 
 
 def test_listeners_vote_and_a_shared_view_gives_all_the_same_score():
@@ -178,7 +178,7 @@ def test_a_planted_confound_is_flagged_and_can_be_regressed_out():
     metrics = experiment(table, views=views, statistics=FEW).run().metrics
     flagged = {c["against"]: c["as_good"] for c in metrics["confounds"]}
     assert flagged == {"confound/age": True, "confound/sex": False}
-    assert "The confound age alone does" in " ".join(metrics["summary"])
+    assert "but age could account for it" in metrics["summary"][0]
     adjusted = experiment(table, views=views, statistics=FEW, regress_out=["age"]).run().metrics
     assert (
         adjusted["systems"]["a"]["sample"]["uar"]

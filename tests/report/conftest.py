@@ -94,7 +94,15 @@ def _result(classes=("HC", "SZ"), n_subjects=12, per_subject=8, views=("tv",), m
             "systems": systems,
             "comparisons": [pair | {"against": views[0], "p_value": 0.4, "p_holm": 0.8}],
             "confounds": [pair | {"against": "confound/age", "p_value": 0.6, "as_good": True}],
-            "summary": ["[bold]A sentence[/x] on <script>."],
+            "verdict": "confounded",
+            "checks": [
+                {"given": ["age"], "kind": "confound", "label_share": 0.4, "label_p_value": 0.01}
+                | {"partial_r": 0.1, "p_value": 0.4, "complete": False, "could_explain": True}
+            ],
+            "summary": [
+                "Verdict: confounded. Age could account for it.",
+                "[bold]A sentence[/x] on <script>.",
+            ],
             "notes": [],
             "shortcuts": ["Features were standardised over all samples."],
         },

@@ -72,7 +72,7 @@ def test_the_result_its_confound_and_its_shortcuts_come_before_any_table(written
     main = result.metrics["systems"]["fused"]
     assert f"{main['sample']['uar']:.2f}" in top
     assert "{:.2f} to {:.2f}".format(*main["interval"]) in top
-    assert "A confound does as well as the model Knowing only the age" in top
+    assert top.index("Verdict: confounded Age could account for it.") < top.index("95% interval")
     assert "standardised over all samples" in top
     assert "not a diagnostic device" in top
 
@@ -112,7 +112,7 @@ def test_a_real_rating_study_without_statistics_gets_predicted_against_true(make
     result = make_result(classes=())
     for system in result.metrics["systems"].values():
         system |= {"interval": None, "p_value": None}
-    result.metrics.update(comparisons=[], confounds=[], shortcuts=[], simulated=False)
+    result.metrics.update(verdict=None, checks=[], comparisons=[], shortcuts=[], simulated=False)
     study = replace(result.study, simulated=False)
     write_report(replace(result, study=study, explanations={}), tmp_path)
     figures = {path.stem for path in (tmp_path / "figures").iterdir()}
@@ -136,6 +136,7 @@ def printed(metrics):
 
 def test_the_console_reads_no_markup_in_users_text(make_result):
     text = printed(make_result(views=("[red]tv[/x]",)).metrics)
+    assert text.startswith("Verdict: confounded.")
     assert "[red]tv[/x] 96" in text
     assert "[bold]A sentence[/x] on <script>." in text
 

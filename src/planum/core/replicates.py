@@ -25,6 +25,10 @@ class Replicates:
         return len(self.labels)
 
     @property
+    def n_bootstraps(self) -> int:
+        return len(self) - 1 - self.n_permutations
+
+    @property
     def observed(self) -> "Replicates":
         return Replicates(self.labels[:1], self.counts[:1])
 

@@ -5,7 +5,6 @@ axis of rows, and may start with one of replicates.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,8 +12,6 @@ import numpy as np
 import pandas as pd
 
 from planum.core.spec import Storable
-
-Variance = Callable[[np.ndarray], float]
 
 
 class Target(Storable, ABC):
@@ -70,10 +67,12 @@ class Target(Storable, ABC):
         """All the scores of rows with a ``label`` and a ``predicted`` column."""
 
     @abstractmethod
-    def interval(
-        self, score: float, resampled: np.ndarray, variance: Variance, n: int, t: float
-    ) -> list[float]:
-        """``t`` standard errors around a headline score, from bootstraps of ``n`` units."""
+    def interval(self, score: float, variance: float, n: int, t: float) -> list[float]:
+        """``t`` standard errors around a score of ``n`` labels, given its `stabilised` variance."""
+
+    def stabilised(self, scores: np.ndarray) -> np.ndarray:
+        """Headline scores on the scale where `interval` takes their variance."""
+        return scores
 
     def weights(self, labels: np.ndarray, counts: np.ndarray, subjects: np.ndarray) -> np.ndarray:
         """``(replicate, row)`` with mean 1: equal per stratum, and per subject within one."""
@@ -140,11 +139,28 @@ class Classes(Target):
             metrics["fold_mean_accuracy"] = float(by_fold.mean().mean())
         return metrics
 
-    def interval(
-        self, score: float, resampled: np.ndarray, variance: Variance, n: int, t: float
-    ) -> list[float]:
+    def auc(self, scores: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Of ``(replicate, row, class)`` scores: the mean over classes, each against the rest."""
+        areas = []
+        for label in range(self.n_outputs == 2, self.n_outputs):
+            own, is_own = scores[..., label], labels == label
+            if self.n_outputs == 2:
+                own = own - scores[..., 0]
+            weights, wins = counts * np.isfinite(own), 0.0
+            for tie_break in (is_own, ~is_own):  # A tie is won in one order, and lost in the other.
+                order = np.lexsort([tie_break, own])
+                hits, rest = (
+                    np.take_along_axis(weights * side, order, -1) for side in (is_own, ~is_own)
+                )
+                wins = wins + (hits * rest.cumsum(axis=-1)).sum(axis=-1) / 2
+            with np.errstate(invalid="ignore"):
+                areas.append(wins / (hits.sum(axis=-1) * rest.sum(axis=-1)))
+        with np.errstate(invalid="ignore"):
+            return np.nansum(areas, axis=0) / np.isfinite(areas).sum(axis=0)
+
+    def interval(self, score: float, variance: float, n: int, t: float) -> list[float]:
         """Wilson's. The added terms keep the size at n where all are right, and nothing varies."""
-        size = (score * (1 - score) + 0.25 / n) / (variance(resampled) + 0.25 / n**2)
+        size = (score * (1 - score) + 0.25 / n) / (variance + 0.25 / n**2)
         centre = (score + t**2 / (2 * size)) / (1 + t**2 / size)
         half = t * np.sqrt(score * (1 - score) / size + (t / size) ** 2 / 4) / (1 + t**2 / size)
         return [float(np.clip(centre - half, 0, score)), float(np.clip(centre + half, score, 1))]
@@ -196,13 +212,13 @@ class Rating(Target):
             "ccc": float(2 * r * predicted.std() * labels.std() / max(spread, 1e-24)),
         }
 
-    def interval(
-        self, score: float, resampled: np.ndarray, variance: Variance, n: int, t: float
-    ) -> list[float]:
+    def interval(self, score: float, variance: float, n: int, t: float) -> list[float]:
         """Fisher's."""
-        z, zs = (np.arctanh(np.clip(r, -0.999, 0.999)) for r in (score, resampled))
-        half = t * np.sqrt(max(variance(zs), 1 / max(n - 3, 1)))
-        return [float(np.tanh(z - half)), float(np.tanh(z + half))]
+        z, half = self.stabilised(np.array(score)), t * np.sqrt(max(variance, 1 / max(n - 3, 1)))
+        return [float(min(np.tanh(z - half), score)), float(max(np.tanh(z + half), score))]
+
+    def stabilised(self, scores: np.ndarray) -> np.ndarray:
+        return np.arctanh(np.clip(scores, -0.999, 0.999))
 
 
 def target_of(labels: Any) -> Target:

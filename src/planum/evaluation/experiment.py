@@ -26,7 +26,8 @@ from planum.io.atomic import write_text
 from planum.io.cells import column_name
 from planum.io.tables import write_table
 from planum.report.write import write_report
-from planum.stats.confounds import baselines
+from planum.stats.baselines import baselines
+from planum.stats.confounds import alternatives
 from planum.stats.resampling import Resampling
 from planum.stats.statistics import Statistics
 from planum.storage.outputs import check_free, claim
@@ -58,8 +59,8 @@ class Experiment(BaseExperiment):
     datamodule, stacking
         Make the `StudyDataModule` of each fit, and the `StackingCallback` of each fold.
     covariates
-        Manifest columns that each get a confound baseline. By default, whichever of age, sex,
-        site and medication exist.
+        Manifest columns that are confounds. By default those with a usual name, such as age, sex,
+        site or medication.
     regress_out
         Manifest columns to remove from the features, by regression within each training set.
     balanced, leaky_scaling
@@ -132,7 +133,7 @@ class Experiment(BaseExperiment):
             covariates = regressors.complete_matrix(study.covariates, study.column("subject"))
         with problems.at("covariates"):
             named = None if self.covariates is None else _columns(self.covariates)
-            confounds = baselines(study, named, self._target_column)
+            others = alternatives(study, named, self._target_column, _columns(self.regress_out))
         if not thorough:
             problems.raise_any()
         systems, left_out = self._systems(study, problems)
@@ -141,7 +142,7 @@ class Experiment(BaseExperiment):
         resampling = Resampling.of(study, folds)
         stacker = Stacker(
             study=study,
-            systems=self._prepared(study, systems | confounds),
+            systems=self._prepared(study, systems | baselines(resampling, others)),
             replicates=resampling.replicates(0, 0, self.seed),
             fusion=self.fusion,
             fusions=fusions,
@@ -156,6 +157,7 @@ class Experiment(BaseExperiment):
             main=self.systems.headline([*fusions, *systems]),
             stacker=stacker,
             resampling=resampling,
+            others=others,
             regressed_out=regressors,
             left_out=left_out,
         )

@@ -41,7 +41,7 @@ class FoldLoop:
     def run(self, folds: Sequence[Fold], workers: Workers) -> list[FoldResult]:
         if self.trainers.accelerator != "cpu" and type(workers) is Workers:
             workers = Workers(workers.jobs or 1)  # Many processes would fill one card's memory.
-        systems = self.stacker.systems.values()
+        systems = [system for system in self.stacker.systems.values() if system.view]
         slow = any(not s.label_free or not all(h.quick for h in s.heads) for s in systems)
         done = [self._stored(fold) for fold in folds]
         waiting = [fold for fold, result in zip(folds, done, strict=True) if result is None]

@@ -13,6 +13,7 @@ from planum.core.spec import fingerprint
 from planum.core.study import Study
 from planum.evaluation.protocols import kept_share
 from planum.evaluation.workload import Workload
+from planum.stats.confounds import Alternative
 from planum.stats.resampling import Resampling
 from planum.training.stacker import Stacker
 from planum.training.system import ViewSystem
@@ -20,7 +21,7 @@ from planum.training.system import ViewSystem
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
-    """``left_out`` says why each optional view that cannot run is not used."""
+    """``others`` may predict the label too. ``left_out`` says why an optional view is not used."""
 
     study: Study
     folds: Sequence[Fold]
@@ -28,6 +29,7 @@ class Plan:
     stacker: Stacker
     resampling: Resampling
     regressed_out: Regressors
+    others: Sequence[Alternative] = ()
     left_out: Sequence[str] = ()
 
     @cached_property

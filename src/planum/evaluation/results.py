@@ -55,7 +55,7 @@ def result_of(
             "gap_s": plan.folds[0].splitter.gap_s if study.is_time_series else None,
         },
         **score_systems(
-            whole, predictions, plan.resampling, replicates, stacker.fusions, plan.main
+            whole, predictions, plan.resampling, replicates, stacker.fusions, plan.main, plan.others
         ),
         "notes": [*plan.notes, *unscored],
         "shortcuts": settings["shortcuts"],

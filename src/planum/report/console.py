@@ -26,15 +26,20 @@ def score_rows(metrics: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
     add(label, [s["sample"].get(metric) for s in systems.values()])
     add("95% interval", [s.get("interval") for s in systems.values()], wording.interval)
     add("p", [s.get("p_value") for s in systems.values()], wording.p_value)
+    add("Subject AUC", [s.get("subject", {}).get("auc") for s in systems.values()])
+    add(f"Subject {label}", [s.get("subject", {}).get(metric) for s in systems.values()])
+    add("R²", [s["sample"].get("r2") for s in systems.values()])
     for name, title in wording.METRICS.items():
         add(title, [s["sample"].get(name) for s in systems.values()])
-    add(f"Subject {label}", [(s.get("subject") or {}).get(metric) for s in systems.values()])
     return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
 
 def print_result(metrics: Mapping[str, Any], console: Console | None = None) -> None:
-    """Print ``metrics.json``'s table of systems, and its summary."""
+    """Print ``metrics.json``'s verdict, its table of systems, and the rest of its summary."""
     console = console or Console()
+    sentences = list(metrics.get("summary", ()))
+    if metrics.get("verdict"):
+        console.print(Text(f"\n{sentences.pop(0)}\n", "bold"), soft_wrap=True)
     header, rows = score_rows(metrics)
     header = [name.replace("Subject ", "Subject\n") for name in header]
     columns = zip(header, *rows, strict=True)
@@ -51,5 +56,5 @@ def print_result(metrics: Mapping[str, Any], console: Console | None = None) -> 
         style = "bold" if row[0] == metrics["main"] else None
         table.add_row(*map(Text, row[:n_shown]), style=style)
     console.print(table)
-    for sentence in metrics.get("summary", ()):
+    for sentence in sentences:
         console.print(Text(sentence), soft_wrap=True)

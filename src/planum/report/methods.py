@@ -176,6 +176,11 @@ def _evaluation(result: Result) -> Iterator[str]:
         )
         if metrics.get("comparisons"):
             yield "Systems were compared by paired, two-sided tests, with Holm's correction."
+    if metrics.get("checks") or metrics.get("contributions"):
+        yield (
+            "Confounds, and what each view adds, were tested by the partial correlation of the "
+            "held-out scores with the label (one-sided, with a cluster-robust variance)."
+        )
     yield f"The seed was {result.settings.get('seed', 0)}."
     scanned = any(isinstance(inputs.layout, VolumeLayout) for inputs in result.inputs.values())
     yield versions((*_LIBRARIES, *_BRAIN_LIBRARIES) if scanned else _LIBRARIES)

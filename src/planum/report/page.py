@@ -51,7 +51,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class Points:
-    """A list of sentences. ``kind`` is "plain", "warning" or "references"."""
+    """A list of sentences. ``kind`` is "plain", "warning", "references" or "verdict NAME"."""
 
     title: str
     items: Sequence[str]

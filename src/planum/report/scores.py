@@ -12,10 +12,10 @@ from planum.report.console import score_rows
 from planum.report.drawing import COLOURS, GREY, named_rows
 from planum.report.features import bands_of
 from planum.report.page import Block, Headline, Plot, Points, Section, Table
+from planum.report.summary import named
 from planum.report.wording import (
     METRICS,
     band,
-    confound,
     count,
     glossary,
     interval,
@@ -28,8 +28,10 @@ _MEANINGS = {
     "uar": "UAR (unweighted average recall) is the share of each class's samples that were "
     "labelled correctly, averaged over the classes. A perfect score is 1.",
     "r": "r is the correlation between the predicted and the true ratings. A perfect score is 1. "
-    "MAE and RMSE are typical errors in the rating's own units, and CCC is the concordance.",
+    "MAE and RMSE are typical errors in the rating's own units, and CCC is the concordance. "
+    "R² is the share of the squared error of guessing the mean that a system removes.",
 }
+_KINDS = {"confound": "confound", "rival": "rival", "column": "other column"}
 
 
 def result_section(result: Result) -> Section:
@@ -52,15 +54,19 @@ def result_section(result: Result) -> Section:
         "computed. The dashed line is chance. Hollow points are baselines that see no signal, "
         "such as a model of age alone."
     )
+    sentences, verdict = list(metrics.get("summary", ())), []
+    if metrics.get("verdict"):
+        title, _, reason = sentences.pop(0).partition(". ")
+        verdict = [Points(title, [reason], f"verdict {metrics['verdict']}")]
     blocks: list[Block] = [
+        *verdict,
         Headline(headline),
-        Points("A confound does as well as the model", _rivals(metrics), "warning"),
         Points(
             "This replication takes shortcuts that can inflate its score",
             metrics.get("shortcuts", ()),
             "warning",
         ),
-        Points("", [*metrics.get("summary", ()), *_losses(result)]),
+        Points("", [*sentences, *_losses(result)]),
         _MEANINGS[metric] + f" Among the systems, {'; '.join(terms)}." * bool(terms),
         Plot("scores", caption, partial(_scores_figure, metrics)),
     ]
@@ -73,7 +79,7 @@ def systems_section(result: Result) -> Section:
     marked = [list(metrics["systems"]).index(metrics["main"])]
     blocks: list[Block] = [Table("Scores on held-out samples", header, rows, marked=marked)]
     if result.predictions.classes:
-        blocks += _class_tables(result)
+        blocks += [*_people_table(metrics), *_class_tables(result)]
     for name in featured(metrics):
         system = metrics["systems"][name]
         if weights := system.get("weights"):
@@ -91,24 +97,26 @@ def systems_section(result: Result) -> Section:
 
 def comparisons_section(result: Result) -> Section:
     metrics = result.metrics
-    header = ["Difference", "95% interval", "p", "n"]
+    blocks = [*_check_blocks(metrics), *_contribution_blocks(metrics)]
     pairs = [
-        [f"{row['system']} \N{MINUS SIGN}\xa0{row['against']}", *_contest(row, "p_holm")]
+        [
+            f"{row['system']} \N{MINUS SIGN}\xa0{row['against']}",
+            number(row["difference"], signed=True),
+            interval(row["interval"]),
+            p_value(row["p_holm"]),
+            f"{row['n']:,}",
+        ]
         for row in metrics.get("comparisons", ())
     ]
-    confounds = [
-        [confound(row["against"]), _verdict(row), *_contest(row, "p_value")]
-        for row in metrics.get("confounds", ())
-    ]
-    against = f"{metrics['main']} against a model of each confound alone"
-    blocks: list[Block] = [
-        f"Each difference in {METRICS[metrics['metric']]} is taken on the n samples that both "
-        "systems scored. Above zero, the first system did better. The intervals are not "
-        "corrected for their number.",
-        Table("Between systems, with p corrected for their number", ["Systems", *header], pairs),
-        Table(against, ["Confound", "Does as well", *header], confounds, n_labels=2),
-    ]
-    return Section("Comparisons", blocks if pairs or confounds else [])
+    if pairs:
+        header = ["Systems", "Difference", "95% interval", "p", "n"]
+        blocks += [
+            f"Each difference in {METRICS[metrics['metric']]} is taken on the n samples that both "
+            "systems scored. Above zero, the first system did better. The intervals are not "
+            "corrected for their number.",
+            Table("Between systems, with p corrected for their number", header, pairs),
+        ]
+    return Section("Comparisons", blocks)
 
 
 def featured(metrics: Mapping[str, Any]) -> list[str]:
@@ -128,29 +136,91 @@ def _losses(result: Result) -> list[str]:
     return [f"The analysis left out {share}. Exclusions, below, says why."] if n_lost else []
 
 
-def _rivals(metrics: Mapping[str, Any]) -> list[str]:
-    """The confounds that do as well as the model, unless they are themselves at chance."""
-    metric, found = metrics["metric"], []
-    for row in metrics.get("confounds", ()):
-        rival = metrics["systems"][row["against"]]
-        if row["as_good"] and (rival.get("p_value") or 0) < 0.05:
-            found.append(
-                f"Knowing only the {confound(row['against'])} gives {METRICS[metric]} "
-                f"{number(rival['sample'][metric])}. The result may reflect that, not the label."
-            )
-    return found
+def _check_blocks(metrics: Mapping[str, Any]) -> list[Block]:
+    checks = metrics.get("checks", ())
+    rows = [
+        [
+            named(check),
+            _KINDS[check["kind"]],
+            _finding(check),
+            f"{check['label_share']:.0%}",
+            p_value(check["label_p_value"]),
+            number(check["partial_r"]),
+            p_value(check["p_value"]),
+        ]
+        for check in checks
+    ]
+    if not rows:
+        return []
+    header = ["Given", "Kind", "Finding", "Share of the label", "p of that link", "Partial r", "p"]
+    marked = [n for n, c in enumerate(checks) if c["kind"] == "confound" and c["could_explain"]]
+    return [
+        "An effect must hold given each confound that the label follows. The share is how much of "
+        "the label's variance the confound explains alone. The partial r is how well the held-out "
+        "scores follow the label among people who are alike in that respect. A rival is behaviour "
+        "that an illness may change, such as how much someone says, and does not affect the "
+        "verdict. Nor do the manifest's other columns.",
+        Table(f"{metrics['main']}, given what else is known", header, rows, 3, marked),
+    ]
 
 
-def _verdict(row: Mapping[str, Any]) -> str:
-    """Whether a confound does as well. Only a clear defeat counts as "no"."""
-    if row["as_good"]:
-        return "yes"
-    return "no" if row["p_value"] is not None and row["p_value"] < 0.05 else "unclear"
+def _finding(check: Mapping[str, Any]) -> str:
+    if check["could_explain"]:
+        return "inseparable from the label" if check["complete"] else "could account for it"
+    holds = check["p_value"] is not None and check["p_value"] < 0.05
+    return "the result holds" if holds else "no clear link to the label"
 
 
-def _contest(row: Mapping[str, Any], p: str) -> list[str]:
-    difference = number(row["difference"], signed=True)
-    return [difference, interval(row["interval"]), p_value(row[p]), f"{row['n']:,}"]
+def _contribution_blocks(metrics: Mapping[str, Any]) -> list[Block]:
+    rows = [
+        [
+            row["system"],
+            row["view"],
+            number(row["partial_r"]),
+            p_value(row["p_holm"]),
+            str(row["n"]),
+        ]
+        for row in metrics.get("contributions", ())
+    ]
+    if not rows:
+        return []
+    return [
+        "A view adds to the others if its scores follow the label once theirs are known. Two views "
+        "that say the same thing each add nothing, however good they are. The p-values are "
+        "corrected for the number of views.",
+        Table("What each view adds", ["Fusion", "View", "Partial r", "p", "n"], rows, n_labels=2),
+    ]
+
+
+def _people_table(metrics: Mapping[str, Any]) -> list[Block]:
+    """Where each subject has one class."""
+    systems = {name: s.get("subject", {}) for name, s in metrics["systems"].items()}
+    systems = {name: people for name, people in systems.items() if "auc" in people}
+    if not systems:
+        return []
+
+    def figure(people: Mapping[str, Any], key: str) -> str:
+        ends = people[f"{key}_interval"]
+        return f"{number(people[key])} ({interval(ends)})" if ends else number(people[key])
+
+    rows = [
+        [
+            name,
+            str(people["n"]),
+            *(figure(people, key) for key in ("auc", "sensitivity", "specificity")),
+            p_value(people["p_value"]),
+        ]
+        for name, people in systems.items()
+    ]
+    control = next(iter(systems.values()))["control"]
+    header = ["System", "Subjects", "AUC", "Sensitivity", "Specificity", "p of the AUC"]
+    marked = [index for index, name in enumerate(systems) if name == metrics["main"]]
+    return [
+        Table("Person by person, with 95% intervals", header, rows, marked=marked),
+        f"Each person is judged by the mean of their samples' scores. Specificity is the share of "
+        f"{control} who were called {control}, and sensitivity is the share of the others who "
+        "were not.",
+    ]
 
 
 def _class_tables(result: Result) -> list[Table]:

@@ -1,44 +1,177 @@
-"""The result in plain sentences."""
+"""The result in plain sentences. The verdict comes first."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from planum.report import wording
 
+Metrics = Mapping[str, Any]
 
-def summarise(metrics: Mapping[str, Any]) -> list[str]:
-    metric, systems = metrics["metric"], metrics["systems"]
-    main, unit = systems[metrics["main"]], "UAR" if metric == "uar" else "r"
-    score = f"{unit} {main['sample'][metric]:.2f}"
-    if main["interval"]:
-        score += " (95% interval {:.2f} to {:.2f})".format(*main["interval"])
-    sentences = []
+_ALPHA = 0.05
+_MOST_COLUMNS = 4
+
+
+def summarise(metrics: Metrics) -> list[str]:
+    """``metrics.json``'s ``summary``. A run without a ``protocol`` has scored new people."""
+    main = metrics["systems"][metrics["main"]]
+    sentences = [_verdict(metrics)] if metrics["verdict"] else []
     if metrics["simulated"]:
         sentences.append("This study is simulated, and says nothing about real people.")
-    sentences.append(
-        f"With {metrics['protocol']['held_out']} held out, {metrics['main']} reaches {score} on "
-        f"{main['sample']['n']} samples. Chance is {metrics['chance']:.2f}."
-    )
-    if main["p_value"] is not None:
-        verdict = (
-            "better than chance" if main["p_value"] < 0.05 else "not distinguishable from chance"
-        )
-        sentences.append(
-            f"That is {verdict}: p = {main['p_value']:.3f}, from "
-            f"{main['test']['permutations']:,} permutations of {main['test']['permuted']}."
-        )
-    for confound in metrics["confounds"]:
-        if confound["as_good"]:
-            name, rival = confound["against"], systems[confound["against"]]
-            how = "as well as" if confound["difference"] <= 0 else "about as well as"
-            sentence = (
-                f"The confound {wording.confound(name)} alone does {how} the model "
-                f"({unit} {rival['sample'][metric]:.2f})"
-            )
-            if (rival["p_value"] or 0) >= 0.05:
-                sentences.append(f"{sentence}, though it does not beat chance.")
-            else:
-                sentences.append(f"{sentence}, so the result may reflect it rather than the label.")
-    if metrics["shortcuts"]:
+    sentences += [*_score(metrics, main), *_people(main), *_rating(main)]
+    if metrics["verdict"] in ("effect", "confounded"):
+        sentences += [*_checks(metrics["checks"]), *_contributions(metrics)]
+    if metrics.get("shortcuts"):
         sentences.append("This replication takes the paper's shortcuts, so it may be optimistic.")
     return sentences
+
+
+def named(check: Metrics) -> str:
+    """What a check is given, such as "age", or "age and site together"."""
+    names = [wording.confound(name) for name in check["given"]]
+    return f"{wording.joined(names)} together" if len(names) > 1 else names[0]
+
+
+def _verdict(metrics: Metrics) -> str:
+    name = metrics["main"]
+    confounds = [check for check in metrics["checks"] if check["kind"] == "confound"]
+    alone = [check for check in confounds if len(check["given"]) == 1]
+    if metrics["verdict"] == "none":
+        return f"Verdict: none. {name} is not distinguishable from chance."
+    if metrics["verdict"] == "confounded":
+        causes = [named(check) for check in alone if check["could_explain"]]
+        cause = " or ".join(causes or [named(confounds[-1])])
+        return (
+            f"Verdict: confounded. {name} is better than chance, but {cause} could account for it."
+        )
+    if not alone:
+        return f"Verdict: effect. {name} is better than chance. The study has no confound to check."
+    checked = wording.joined([named(check) for check in alone])
+    return (
+        f"Verdict: effect. {name} is better than chance, and no confound that was checked accounts "
+        f"for it: {checked}."
+    )
+
+
+def _score(metrics: Metrics, main: Metrics) -> Iterator[str]:
+    metric, chance, protocol = metrics["metric"], metrics["chance"], metrics.get("protocol")
+    score = _figure(wording.METRICS[metric], main["sample"][metric], main["interval"])
+    where = f"With {protocol['held_out']} held out" if protocol else "On new recordings"
+    yield (
+        f"{where}, {metrics['main']} reaches {score} on {main['sample']['n']} samples. "
+        f"Chance is {chance:.2f}."
+    )
+    if metric == "r" and main["sample"]["r_centred"] - main["sample"]["r"] >= 0.05:
+        yield (
+            "Holding out a high rating lowers the training mean, which pulls r down. Without that "
+            f"pull r is {main['sample']['r_centred']:.2f}, and that is what is tested."
+        )
+    if main["p_value"] is None:
+        return
+    better = main["p_value"] < _ALPHA
+    yield (
+        f"That is {'better than' if better else 'not distinguishable from'} chance: "
+        f"{_p(main['p_value'])}, from {main['test']['permutations']:,} permutations of "
+        f"{main['test']['permuted']}."
+    )
+    if main["interval"] and better and main["interval"][0] <= chance:
+        yield (
+            "The interval still includes chance, because it is two-sided and says how far the "
+            "score could move in another study, while the one-sided p-value, which decides the "
+            "verdict, says that shuffled labels seldom score this well."
+        )
+    if main["interval"] and not better and main["interval"][0] > chance:
+        yield (
+            "The interval lies above chance, but it is an approximation, and the p-value, which "
+            "decides the verdict, shows that shuffled labels score this well too often."
+        )
+
+
+def _people(main: Metrics) -> Iterator[str]:
+    people = main.get("subject", {})
+    names = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity", "r": "r"}
+    figures = [
+        _figure(name, people[key], people["interval" if key == "r" else f"{key}_interval"], "")
+        for key, name in names.items()
+        if people.get(key) is not None
+    ]
+    if figures and people["p_value"] is not None:
+        figures.append(_p(people["p_value"]))
+    if figures:
+        yield f"Person by person (n = {people['n']}): {', '.join(figures)}."
+
+
+def _rating(main: Metrics) -> Iterator[str]:
+    sample = main["sample"]
+    if "r2" in sample:
+        yield (
+            f"The mean error is {sample['mae']:.3g}, against {sample['mae_of_mean']:.3g} for "
+            f"guessing the mean rating (R² {sample['r2']:z.2f})."
+        )
+    if within := main.get("within_groups"):
+        groups = [f"{name} {own['r']:z.2f}" for name, own in within["groups"].items() if own]
+        each = f": {', '.join(groups)}" if groups else ""
+        yield f"Within the diagnostic groups, r is {_tested(within)}{each}."
+    if change := main.get("change"):
+        beyond = change["given_visit"]
+        rest = f"it is {_tested(beyond)}" if beyond else "nothing is left to test"
+        yield (
+            f"For change within a person across visits, r is {_tested(change)}. Beyond the change "
+            f"that everyone shares, {rest}."
+        )
+
+
+def _checks(checks: Sequence[Metrics]) -> Iterator[str]:
+    for check in checks:
+        name, left = named(check), _left(check)
+        if check["kind"] == "rival" and check["label_p_value"] < _ALPHA:
+            adds = "nothing clear" if check["could_explain"] else "something"
+            yield f"The rival {name} also predicts the label. The model adds {adds} to it ({left})."
+        elif check["kind"] == "confound" and check["complete"]:
+            yield (
+                f"The label follows {name} so closely ({check['label_share']:.0%} of its variance) "
+                "that this study cannot tell the two apart."
+            )
+        elif check["kind"] == "confound" and check["could_explain"]:
+            yield f"Given {name}, the scores no longer clearly follow the label ({left})."
+        elif check["kind"] == "confound" and check["label_p_value"] < _ALPHA:
+            yield f"The label also follows {name}, but given that, the result holds ({left})."
+    columns = [check for check in checks if check["kind"] == "column"]
+    if columns:
+        names = [check["given"][0] for check in sorted(columns, key=lambda c: -c["label_share"])]
+        if len(names) > _MOST_COLUMNS + 1:
+            names[_MOST_COLUMNS:] = [f"{len(names) - _MOST_COLUMNS} more"]
+        yield (
+            f"Other columns of the manifest track the label: {wording.joined(names)}. They do not "
+            "count towards the verdict, unless you name them in covariates."
+        )
+
+
+def _contributions(metrics: Metrics) -> Iterator[str]:
+    rows = [row for row in metrics["contributions"] if row["system"] == metrics["main"]]
+    adding = [f"{row['view']} ({_p(row['p_holm'])})" for row in rows if row["p_holm"] < _ALPHA]
+    if adding:
+        verb = "adds" if len(adding) == 1 else "each add"
+        yield f"Of the fused views, {wording.joined(adding)} {verb} to the rest."
+    elif rows:
+        yield "No single view clearly adds to the others."
+
+
+def _figure(
+    name: str, value: float, ends: Sequence[float] | None, of: str = "95% interval "
+) -> str:
+    return f"{name} {value:z.2f}" + (f" ({of}{ends[0]:z.2f} to {ends[1]:z.2f})" if ends else "")
+
+
+def _left(check: Metrics) -> str:
+    if check["p_value"] is None:
+        return "too little is left to test"
+    return f"partial r {check['partial_r']:z.2f}, {_p(check['p_value'])}"
+
+
+def _tested(figures: Metrics) -> str:
+    return f"{figures['r']:z.2f} ({_p(figures['p_value'])})"
+
+
+def _p(value: float) -> str:
+    text = wording.p_value(value)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"

@@ -45,6 +45,7 @@ _CHANNELS = {
     "AU45": "blink",
 }
 _CONFOUNDS = {
+    "label": "diagnosis",
     "speech_s": "amount of speech",
     "turn_s": "length of turns",
     "duration_s": "duration",

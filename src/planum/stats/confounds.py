@@ -1,44 +1,125 @@
-"""Baselines that see no signal: measured confounds, covariates, and the mean rating."""
+"""What else could predict the label: confounds, rivals, and the manifest's other columns."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
-from planum.core.covariates import Regressors
-from planum.core.inputs import Inputs, Layout
+from planum.core.covariates import Regressors, is_category, is_usual_covariate
 from planum.core.study import Study
 from planum.core.targets import Rating
-from planum.encoders.base import Flatten
-from planum.heads.base import Head
-from planum.heads.kernel import SVM, Ridge
-from planum.training.system import ViewSystem
+from planum.io.manifest import FILE_COLUMNS, TEXT_COLUMNS
 
-USUAL_COVARIATES = ("age", "sex", "site", "medication")
+#: Measured quantities that an illness may well change. They are rivals, and not confounds.
+BEHAVIOUR = ("speech_s", "turn_s", "duration_s")
+
+_DIAGNOSES = ("original_label", "diagnosis", "dx", "group")
+_BOOKKEEPING = {*FILE_COLUMNS, *TEXT_COLUMNS, "observer", "item", "video", "confounds"}
+_TIMING = {"onset", "onset_s", "offset_s", "trial_type", "stim_file"}
+_MOST_LEVELS = 100
+
+Kind = Literal["confound", "rival", "column"]
 
 
-def baselines(
-    study: Study, covariates: Sequence[str] | None, target: str | None
-) -> dict[str, ViewSystem]:
-    """A system for each quantity that varies. Without ``covariates``, the usual ones are sought."""
+@dataclass(frozen=True, eq=False)
+class Alternative:
+    """Something other than the model that may predict the label.
+
+    Attributes
+    ----------
+    kind
+        An effect must hold given each "confound". A "rival" is behaviour, to which the model may
+        add. Any other "column" of the manifest is only named if it tracks the label.
+    values
+        ``(row, 1)`` for a quantity, or an indicator per level; NaN where it is unknown.
+    levels
+        Their names. A quantity has none.
+    measured
+        Whether planum measured it. Such a value only hints at its cause, such as the room.
+    """
+
+    name: str
+    kind: Kind
+    values: np.ndarray
+    levels: tuple[str, ...] = ()
+    measured: bool = False
+
+
+def alternatives(
+    study: Study,
+    covariates: Sequence[str] | None = None,
+    target: str = "label",
+    regressed_out: Sequence[str] = (),
+) -> list[Alternative]:
+    """All that vary in a study. Without ``covariates``, those with usual names are confounds."""
+    manifest = study.covariates
     if covariates is None:
-        covariates = [c for c in USUAL_COVARIATES if c in study.covariates and c != target]
-    is_rating = isinstance(study.target, Rating)
-    head = Ridge() if is_rating else SVM(max_rows=2000)
-    systems = {}
-    for table, columns in (
-        (study.confounds, study.confounds.columns),
-        (study.covariates, covariates),
-    ):
-        for column in columns:
-            values = Regressors.of(table, [column]).matrix(table)
-            known = values[np.isfinite(values).all(axis=1)]
-            if len(known) and not np.allclose(known, known[0], rtol=1e-3, atol=0):
-                systems[f"confound/{column}"] = _baseline(values, head)
-    if is_rating:
-        systems["baseline/mean"] = _baseline(np.zeros((len(study), 1)), head)
-    return systems
+        covariates = [column for column in manifest if is_usual_covariate(column)]
+        covariates = [column for column in covariates if column != target]
+    Regressors.of(manifest, covariates)  # Refuses a column that the manifest lacks.
+
+    found: dict[str, Alternative] = {}
+
+    def add(name: str, kind: Kind, column: pd.Series, *, measured: bool = False) -> None:
+        if name not in found and (read := _read(column)):
+            found[name] = Alternative(name, kind, *read, measured)
+
+    for name, column in study.confounds.items():
+        add(str(name), "rival" if name in BEHAVIOUR else "confound", column, measured=True)
+    if "visit" in study.table and target != "visit":
+        add("visit", "confound", study.table["visit"])
+    diagnosis = _diagnosis(study, target)
+    if diagnosis is not None:
+        add("label", "confound", diagnosis)
+    for name in [*covariates, *manifest.columns.intersection(list(regressed_out))]:
+        add(name, "confound", manifest[name])
+    skipped = _BOOKKEEPING | _TIMING | {target, getattr(diagnosis, "name", "")}
+    for name in manifest.columns.difference(list(skipped), sort=False):
+        add(name, "column", manifest[name])
+    return list(found.values())
 
 
-def _baseline(values: np.ndarray, head: Head) -> ViewSystem:
-    items = [row if np.isfinite(row).all() else None for row in values]
-    return ViewSystem(Inputs(items, Layout(shape=values.shape[1:])), [Flatten], [head])
+def _diagnosis(study: Study, target: str) -> pd.Series | None:
+    """Each row's group as a category, where the target is a rating and the manifest has groups."""
+    names = [name for name in _DIAGNOSES if name in study.covariates and name != target]
+    if not names or not isinstance(study.target, Rating):
+        return None
+    column = study.covariates[names[0]].map(_spelled, na_action="ignore")
+    return column.where(column != "").astype("category")
+
+
+def _spelled(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value).strip()
+
+
+def _read(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]] | None:
+    """Its values and levels; None for a column that does not vary, or that only names its rows."""
+    name = str(column.name)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    elif not is_category(name) and not pd.api.types.is_numeric_dtype(column):
+        column = _as_quantity(column)
+    table = column.to_frame(name)
+    regressors = Regressors.of(table, [name])
+    if len(regressors.levels[name]) > _MOST_LEVELS:
+        return None
+    values = regressors.matrix(table)
+    known = values[np.isfinite(values).all(axis=1)]
+    if not len(known) or np.allclose(known, known[0], rtol=1e-4, atol=0):
+        return None
+    # A level is named as it was first written.
+    firsts = np.nan_to_num(values).argmax(axis=0) if regressors.levels[name] else []
+    return values, tuple(_spelled(column.iloc[row]) for row in firsts)
+
+
+def _as_quantity(column: pd.Series) -> pd.Series:
+    """Text that is nearly all numbers, such as ages with one "unknown", or else dates."""
+    text = column.astype(object).fillna("").astype(str).str.strip()
+    numbers = pd.to_numeric(text, errors="coerce")
+    if numbers.count() < 0.8 * (text != "").sum():
+        dated = text.where(text.str.match(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}"))
+        dates = pd.to_datetime(dated, errors="coerce", format="mixed", utc=True)
+        numbers = (dates - dates.min()).dt.days
+    return numbers if numbers.count() >= 0.8 * (text != "").sum() else column

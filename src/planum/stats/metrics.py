@@ -1,4 +1,4 @@
-"""Every system's scores, how sure they are, and how they compare."""
+"""Every system's scores, how sure they are, how they compare, and the verdict."""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -8,12 +8,20 @@ import numpy as np
 
 from planum.core.predictions import Predictions
 from planum.core.replicates import Replicates
-from planum.core.vote import decide, pool, vote
+from planum.core.targets import Rating
+from planum.core.vote import vote
+from planum.stats import ratings
+from planum.stats.baselines import MEAN
+from planum.stats.conditional import Units
+from planum.stats.confounds import Alternative
+from planum.stats.people import subject_metrics
 from planum.stats.resampling import Resampling
 from planum.stats.statistics import ResampledScore, holm
+from planum.stats.verdict import checks, contributions, verdict
 
 _REFITTED = "permutation test that refits the heads and the fusion"
 _FIXED = "permutation test of the held-out predictions, with its variance doubled for training"
+_EXTERNAL = "permutation test of the predictions"
 
 
 def score_systems(
@@ -23,39 +31,57 @@ def score_systems(
     replicates: Replicates,
     fusions: Mapping[str, Sequence[str]],
     main: str,
+    others: Sequence[Alternative] = (),
 ) -> dict[str, Any]:
-    """The ``systems``, ``comparisons`` and ``confounds`` of ``metrics.json``."""
-    study, resampled = resampling.study, {}
-    samples, subjects = study.codes("id"), study.codes("subject")
+    """The ``verdict``, the ``systems`` and their comparisons, for ``metrics.json``.
 
-    def judge(predicted: np.ndarray, codes: np.ndarray) -> ResampledScore:
-        first = np.unique(codes, return_index=True)[1]
-        n_strata = len(np.unique(resampling.draw_strata))
-        own, draws = replicates.at(first), resampling.draws[first]
-        return ResampledScore(predicted.astype(np.float32), own, study.target, draws, n_strata)
-
+    Parameters
+    ----------
+    scores
+        ``(replicate, row, output)`` by system. One replicate is enough: the real one.
+    resampling
+        Made without folds, where a finished model has scored new people.
+    others
+        From `planum.stats.confounds.alternatives`. They need no baseline among the systems.
+    """
+    study, units = resampling.study, Units.of(resampling)
+    samples, is_rating = study.codes("id"), isinstance(study.target, Rating)
     systems: dict[str, dict[str, Any]] = {}
+    resampled, by_unit = {}, {}
     for name in predictions.systems:
-        score = resampled[name] = judge(vote(scores[name], samples, samples.max() + 1)[1], samples)
-        system = systems[name] = {"role": _role(name, fusions)}
+        own, role = scores[name], _role(name, fusions)
+        tested = ratings.centred(own, scores[MEAN]) if MEAN in scores else own
+        decisions = vote(tested, samples, samples.max() + 1)[1]
+        score = resampled[name] = ResampledScore.of(decisions, samples, resampling, replicates)
+        by_unit[name] = units.means(tested[0])
+
+        system = systems[name] = {"role": role}
         if name in fusions:
             system["members"] = list(fusions[name])
         system["sample"] = study.target.metrics(predictions.samples(name))
-        if not study.is_time_series and study.one_label_per("subject"):
-            people = judge(decide(pool(scores[name], subjects, subjects.max() + 1)), subjects)
-            system["subject"] = study.target.metrics(predictions.subjects(name))
-            system["subject"]["interval"] = people.interval()
+        if people := subject_metrics(own, tested, resampling, replicates):
+            system["subject"] = people
         system |= {"interval": score.interval(), "p_value": score.p_value()}
+        if is_rating:
+            system["sample"]["r_centred"] = score.observed
+            mean = scores[MEAN][0] if MEAN in scores else None
+            ratings.complete(system, own[0], tested[0], mean, resampling, others)
+        test = _FIXED if resampling.cross_validated else _EXTERNAL
         system["test"] = {
             "refitted": score.refitted,
-            "name": _REFITTED if score.refitted else _FIXED,
+            "name": _REFITTED if score.refitted else test,
             "permutations": replicates.n_permutations,
             "permuted": resampling.permuted,
-            "bootstraps": len(replicates) - 1 - replicates.n_permutations,
+            "bootstraps": replicates.n_bootstraps,
             "resampled": resampling.resampled,
         }
+    is_tested = systems[main]["p_value"] is not None
+    found = checks(units, by_unit, main, others) if is_tested else []
     return {
+        "verdict": verdict(systems[main]["p_value"], found),
         "systems": systems,
+        "checks": found,
+        "contributions": contributions(units, by_unit, fusions) if is_tested else [],
         "comparisons": _comparisons(resampled, fusions, main),
         "confounds": _confounds(resampled, systems, main),
     }
@@ -71,17 +97,13 @@ def _role(name: str, fusions: Mapping[str, Sequence[str]]) -> str:
 def _comparisons(
     scores: Mapping[str, ResampledScore], fusions: Mapping[str, Sequence[str]], main: str
 ) -> list[dict[str, Any]]:
-    """Each fusion against its best view, region against region, and the main's rivals."""
-    found = []
-    for name, members in fusions.items():
-        contests = _contests(scores, [(name, member) for member in members])
-        found += sorted(contests, key=lambda contest: contest["difference"])[:1]
+    """Region against region, and an unfused main system against the other views."""
     family, _, region = main.partition("/")
     pairs = list(combinations([n for n in scores if region and n.startswith(f"{family}/")], 2))
     if main not in fusions:
         rivals = [n for n in scores if _role(n, fusions) == "view" and n != main]
         pairs += [(main, n) for n in rivals if n.partition("/")[2] == region]
-    found += _contests(scores, pairs)
+    found = _contests(scores, pairs)
     p_values = [contest["p_value"] for contest in found]
     corrected = p_values if None in p_values else holm(p_values)
     return [contest | {"p_holm": p} for contest, p in zip(found, corrected, strict=True)]

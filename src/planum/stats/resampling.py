@@ -1,7 +1,7 @@
 """What may be permuted and what is resampled, derived from the study's table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from planum.core.design import blocks_of, linked_runs, rank_within
 from planum.core.folds import Fold, fold_numbers
 from planum.core.replicates import Replicates
 from planum.core.study import Study
+from planum.core.targets import Rating
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,8 @@ class Resampling:
         What the bootstrap resamples: the study's independent things.
     permuted, resampled
         The same in words.
+    cross_validated
+        False where the scores come from a model that was trained on other people.
     """
 
     study: Study
@@ -43,19 +46,25 @@ class Resampling:
     draws: np.ndarray
     permuted: str
     resampled: str
+    cross_validated: bool = True
 
     @classmethod
-    def of(cls, study: Study, folds: Sequence[Fold]) -> "Resampling":
+    def of(cls, study: Study, folds: Sequence[Fold] = ()) -> "Resampling":
         """Labels stay inside stratified folds, unless that leaves too few permutations.
 
-        Otherwise the permuted studies would lose the balance that the real one was given.
+        Otherwise the permuted studies would lose the balance that the real one was given. Ratings
+        move freely, because their scores are centred on each training set's mean instead. Without
+        ``folds``, the study is one that a finished model has scored.
         """
+        nowhere = np.zeros(len(study), dtype=int)
+        if not folds or (isinstance(study.target, Rating) and not study.is_time_series):
+            return replace(cls._within(study, nowhere), cross_validated=bool(folds))
         fold_of = fold_numbers(folds)
         within = cls._within(study, fold_of)
         things = within.units if study.is_time_series else within.clusters
         if not folds[0].grouping.contiguous and within._log_arrangements(things) >= np.log(1000):
             return within
-        return cls._within(study, np.zeros_like(fold_of))
+        return cls._within(study, nowhere)
 
     @classmethod
     def _within(cls, study: Study, fold_of: np.ndarray) -> "Resampling":
@@ -114,9 +123,17 @@ class Resampling:
         )
         kind = _combined(self.strata[first], np.bincount(clusters)[clusters])
         places, permuted = np.lexsort([clusters, kind]), np.empty_like(labels)
+        # A subject's mean rating can go to any other, however many visits each has.
+        trades_means = isinstance(self.study.target, Rating) and not self.study.is_time_series
+        means = np.zeros(clusters.max() + 1, dtype=labels.dtype)
+        if trades_means:
+            means = np.bincount(clusters, labels) / np.bincount(clusters)
+        labels = labels - means[clusters]
         for row in replicates:
             keys = rng.random(len(first))[streams], rng.random(len(first))[clusters], kind
             permuted[places] = labels[np.lexsort(keys)]
+            if trades_means:
+                permuted += rng.permutation(means)[clusters]
             row[:] = permuted[self.units]
 
     def _draw(self, counts: np.ndarray, rng: np.random.Generator) -> None:

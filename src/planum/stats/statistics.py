@@ -1,8 +1,7 @@
 """Intervals, permutation tests and paired comparisons. docs/statistics.md gives the method."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,10 @@ from scipy.special import stdtr, stdtrit
 from planum.core.errors import PlanumError
 from planum.core.replicates import Replicates
 from planum.core.targets import Target
+from planum.stats.resampling import Resampling
+
+#: From ``predicted``, ``labels`` and ``counts`` to a score per replicate.
+Measure = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 _MOST_REPLICATES = 100_000
 
@@ -79,6 +82,12 @@ class ResampledScore:
         The independent thing, such as the subject, that each row belongs to.
     n_strata
         Of the bootstrap.
+    units
+        What bears each row's label. By default it is the row's draw.
+    cross_validated
+        False where the system was trained on other people, so that training adds no variance.
+    measure
+        The score, if not the target's headline. ``predicted`` is then whatever it takes.
     """
 
     predicted: np.ndarray
@@ -86,6 +95,29 @@ class ResampledScore:
     target: Target
     draws: np.ndarray
     n_strata: int
+    units: np.ndarray | None = None
+    cross_validated: bool = True
+    measure: Measure | None = None
+
+    @classmethod
+    def of(
+        cls,
+        predicted: np.ndarray,
+        groups: np.ndarray,
+        resampling: Resampling,
+        replicates: Replicates,
+    ) -> "ResampledScore":
+        """Of a prediction per sample or subject. ``groups`` numbers them, for the study's rows."""
+        first = np.unique(groups, return_index=True)[1]
+        return cls(
+            predicted.astype(np.float32),
+            replicates.at(first),
+            resampling.study.target,
+            resampling.draws[first],
+            len(np.unique(resampling.draw_strata)),
+            resampling.units[first],
+            resampling.cross_validated,
+        )
 
     @property
     def refitted(self) -> bool:
@@ -93,68 +125,89 @@ class ResampledScore:
 
     @property
     def scored(self) -> np.ndarray:
-        return np.isfinite(self.predicted[0])
+        return np.isfinite(self.predicted[0]).reshape(len(self.draws), -1).all(axis=1)
+
+    @property
+    def observed(self) -> float:
+        return float(self._scores(slice(0, 1), self.scored, refitted=False)[0])
 
     def p_value(self) -> float | None:
         """One-sided: how often permuted labels score as well."""
         if not self.replicates.n_permutations:
             return None
-        observed = self._scores(slice(0, 1), self.scored, self.refitted)[0]
         null = self._scores(self.replicates.permutations, self.scored, self.refitted)
-        if not self.refitted:
+        null = null[np.isfinite(null)]
+        if self.cross_validated and not self.refitted and len(null):
             null = null.mean() + np.sqrt(_TRAINING_FACTOR) * (null - null.mean())
-        return float((1 + (null >= observed - 1e-12).sum()) / (1 + len(null)))
+        return float((1 + (null >= self.observed - 1e-12).sum()) / (1 + len(null)))
 
     def interval(self) -> list[float] | None:
         """95%, at the bootstrap's effective sample size."""
-        rows = self.scored
-        score = self._scores(slice(0, 1), rows, self.refitted)[0]
-        resampled = self._scores(self.replicates.bootstraps, rows, self.refitted)
-        if not len(resampled):
+        if not self.replicates.n_bootstraps:
             return None
-        n, freedom = self._sizes(rows)
-        variance = partial(self._variance, rows=rows, refitted=self.refitted)
-        return self.target.interval(score, resampled, variance, n, stdtrit(freedom, 0.975))
+        rows = self.scored
+        variance = self._variance(
+            lambda refitted: self.target.stabilised(
+                self._scores(self.replicates.bootstraps, rows, refitted)
+            ),
+            rows,
+            self.refitted,
+        )
+        t = stdtrit(self._sizes(rows)[1], 0.975)
+        return self.target.interval(self.observed, variance, self._n_units(rows), t)
 
     def against(self, other: "ResampledScore") -> dict[str, Any] | None:
         """The paired difference on the rows that both scored, with a two-sided p-value."""
-        rows, refitted = self.scored & other.scored, self.refitted and other.refitted
+        rows = self.scored & other.scored
         if not rows.any():
             return None
-        difference, resampled = (
-            self._scores(which, rows, refitted) - other._scores(which, rows, refitted)
-            for which in (slice(0, 1), self.replicates.bootstraps)
-        )
-        found = {"n": int(rows.sum()), "difference": float(difference[0])}
-        if not len(resampled):
+
+        def differences(refitted: bool, which: slice = self.replicates.bootstraps) -> np.ndarray:
+            return self._scores(which, rows, refitted) - other._scores(which, rows, refitted)
+
+        difference = float(differences(False, slice(0, 1))[0])
+        found = {"n": int(rows.sum()), "difference": difference}
+        if not self.replicates.n_bootstraps:
             return found | {"interval": None, "p_value": None}
-        n, freedom = self._sizes(rows)
-        error = np.sqrt(self._variance(resampled, rows, refitted) + 0.25 / n**2)
+        variance = self._variance(differences, rows, self.refitted and other.refitted)
+        error, freedom = np.sqrt(variance + 0.25 / self._n_units(rows) ** 2), self._sizes(rows)[1]
         half = stdtrit(freedom, 0.975) * error
         return found | {
-            "interval": [float(difference[0] - half), float(difference[0] + half)],
-            "p_value": float(2 * stdtr(freedom, -abs(difference[0]) / error)),
+            "interval": [float(difference - half), float(difference + half)],
+            "p_value": float(2 * stdtr(freedom, -abs(difference) / error)),
         }
 
     def _scores(self, which: slice, rows: np.ndarray, refitted: bool) -> np.ndarray:
         labels, counts = self.replicates.labels[which], self.replicates.counts[which]
-        predicted = (
-            self.predicted[which] if refitted else np.broadcast_to(self.predicted[0], labels.shape)
-        )
-        step = 1 + 2**20 // len(rows)
+        fixed = np.broadcast_to(self.predicted[0], (len(labels), *self.predicted.shape[1:]))
+        predicted = self.predicted[which] if refitted else fixed
+        measure, step = self.measure or self.target.headline, 1 + 2**20 // self.predicted[0].size
         blocks = [slice(start, start + step) for start in range(0, len(labels), step)]
-        scores = [self.target.headline(predicted[b], labels[b], counts[b] * rows) for b in blocks]
+        scores = [measure(predicted[b], labels[b], counts[b] * rows) for b in blocks]
         return np.concatenate([np.empty(0), *scores])
 
     def _sizes(self, rows: np.ndarray) -> tuple[int, int]:
         n = len(np.unique(self.draws[rows]))
         return n, max(n - self.n_strata, 1)
 
-    def _variance(self, resampled: np.ndarray, rows: np.ndarray, refitted: bool) -> float:
+    def _n_units(self, rows: np.ndarray) -> int:
+        return len(np.unique((self.draws if self.units is None else self.units)[rows]))
+
+    def _variance(
+        self, bootstraps: Callable[[bool], np.ndarray], rows: np.ndarray, refitted: bool
+    ) -> float:
+        """From ``bootstraps(refitted)``.
+
+        Fixed predictions miss the variance of training. Refits overstate it, because a bootstrap
+        leaves out a third of the people. The mean of the two has the right coverage.
+        """
         n, freedom = self._sizes(rows)
-        return float(
-            np.nanvar(resampled, ddof=1) * n / freedom * (1 if refitted else _TRAINING_FACTOR)
-        )
+        variance = np.nanvar(bootstraps(False), ddof=1)
+        if refitted:
+            variance = (variance + np.nanvar(bootstraps(True), ddof=1)) / 2
+        elif self.cross_validated:
+            variance *= _TRAINING_FACTOR
+        return float(variance * n / freedom)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

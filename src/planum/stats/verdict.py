@@ -1,0 +1,137 @@
+"""The verdict on the main system, and what each view adds. docs/statistics.md gives the method."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from planum.stats.conditional import Association, Partial, Units, curve
+from planum.stats.confounds import Alternative
+from planum.stats.statistics import holm
+
+ALPHA = 0.05
+
+# A confound that the label does not follow even this loosely cannot have made the result.
+_TRACKS_P = 0.1
+# The share of the label's variance beyond which confounding is complete. A quantity is a rough
+# guide to its cause, so what is left after allowing for it may still be that cause.
+_COMPLETE_QUANTITY, _COMPLETE_EXACT = 0.6, 0.99
+_RIVAL_VIEW = "measures"
+
+
+@dataclass(frozen=True, eq=False)
+class _Terms:
+    """One or more alternatives as ``(unit, term)``, of which ``plain`` leaves out the bends."""
+
+    names: tuple[str, ...]
+    kind: str
+    plain: np.ndarray
+    bent: np.ndarray
+    rough: bool
+
+
+def checks(
+    units: Units, scores: Mapping[str, np.ndarray], main: str, others: Sequence[Alternative]
+) -> list[dict[str, Any]]:
+    """The ``checks`` of ``metrics.json``, from each system's ``(unit, output)`` scores."""
+    candidates = [*(_terms(units, other) for other in others), *_rival_view(scores, main)]
+    links = [(terms, link) for terms in candidates if (link := _link(units, terms))]
+
+    confounds = [t for t, link in links if t.kind == "confound" and link.p_value < ALPHA]
+    if len(confounds) > 1 and (link := _link(units, together := _together(confounds))):
+        links.append((together, link))
+    columns = [pair for pair in links if pair[0].kind == "column"]
+    corrected = holm([link.p_value for _, link in columns])
+    named = [pair for pair, p in zip(columns, corrected, strict=True) if p < ALPHA]
+    shown = [pair for pair in links if pair[0].kind != "column"] + named
+    return [_check(units, scores[main], terms, link) for terms, link in shown]
+
+
+def verdict(p_value: float | None, found: Sequence[Mapping[str, Any]]) -> str | None:
+    """One of "effect", "confounded" and "none", from the main system's p-value and its `checks`."""
+    if p_value is None:
+        return None
+    if p_value >= ALPHA:
+        return "none"
+    doubted = any(check["kind"] == "confound" and check["could_explain"] for check in found)
+    return "confounded" if doubted else "effect"
+
+
+def contributions(
+    units: Units, scores: Mapping[str, np.ndarray], fusions: Mapping[str, Sequence[str]]
+) -> list[dict[str, Any]]:
+    """What each view of each fusion adds to the others."""
+    found = []
+    for fusion, all_members in fusions.items():
+        members = [name for name in all_members if name in scores]
+        rows = []
+        for view in members if len(members) > 1 else ():
+            rest = [name for name in members if name != view]
+            partial = units.partial(scores[view], [_filled(scores[name]) for name in rest])
+            if partial:
+                rows.append({"system": fusion, "view": view, "given": rest, **_fields(partial)})
+        corrected = holm([row["p_value"] for row in rows])
+        found += [row | {"p_holm": p} for row, p in zip(rows, corrected, strict=True)]
+    return found
+
+
+def _terms(units: Units, other: Alternative) -> _Terms:
+    means = units.means(other.values)
+    if other.levels:
+        return _Terms((other.name,), other.kind, means, means, rough=other.measured)
+    bent = curve(means[:, 0])
+    few_values = len(np.unique(means[np.isfinite(means)].round(9))) <= 2
+    rough = other.measured or (units.labels.shape[1] > 1 and not few_values)
+    return _Terms((other.name,), other.kind, bent[:, :1], bent, rough)
+
+
+def _rival_view(scores: Mapping[str, np.ndarray], main: str) -> list[_Terms]:
+    """The view of plain measures, such as speech rate, unless it is the main system."""
+    names = [name for name in scores if name.partition("/")[0] == _RIVAL_VIEW]
+    if not names or main in names:
+        return []
+    terms = np.column_stack([_filled(scores[name]) for name in names])
+    return [_Terms((_RIVAL_VIEW,), "rival", terms, terms, rough=False)]
+
+
+def _together(parts: Sequence[_Terms]) -> _Terms:
+    terms = np.column_stack([_filled(part.plain) for part in parts])
+    names = tuple(part.names[0] for part in parts)
+    return _Terms(names, "confound", terms, terms, any(part.rough for part in parts))
+
+
+def _link(units: Units, terms: _Terms) -> Association | None:
+    """By the trend or by the curve, whichever is clearer."""
+    plain, bent = units.association(terms.plain), units.association(terms.bent)
+    if not plain or not bent or terms.plain is terms.bent:
+        return plain
+    return Association(max(plain.share, bent.share), min(plain.p_value, 2 * bent.p_value))
+
+
+def _check(units: Units, scores: np.ndarray, terms: _Terms, link: Association) -> dict[str, Any]:
+    partial = units.partial(scores, [terms.bent])
+    tracks = link.p_value < _TRACKS_P
+    limit = _COMPLETE_QUANTITY if terms.rough else _COMPLETE_EXACT
+    complete = tracks and (partial is None or link.share >= limit)
+    holds = partial is not None and partial.p_value < ALPHA
+    return {
+        "given": list(terms.names),
+        "kind": terms.kind,
+        "label_share": link.share,
+        "label_p_value": link.p_value,
+        **_fields(partial),
+        "complete": complete,
+        "could_explain": (tracks and not holds) or (complete and terms.kind == "confound"),
+    }
+
+
+def _fields(partial: Partial | None) -> dict[str, Any]:
+    if partial is None:
+        return {"n": None, "partial_r": None, "p_value": None}
+    return {"n": partial.n, "partial_r": partial.r, "p_value": partial.p_value}
+
+
+def _filled(values: np.ndarray) -> np.ndarray:
+    """With each column's mean in its gaps."""
+    return np.where(np.isnan(values), np.nanmean(values, axis=0), values)

@@ -1,0 +1,188 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+from sklearn.metrics import r2_score, recall_score, roc_auc_score
+
+from benchmarks import verdicts
+from benchmarks.toy_studies import Columns, experiment, people
+from planum.core.predictions import Predictions
+from planum.core.targets import Classes
+from planum.evaluation.protocols import Protocol
+from planum.heads.kernel import Ridge
+from planum.report.summary import summarise
+from planum.stats.confounds import alternatives
+from planum.stats.metrics import score_systems
+from planum.stats.resampling import Resampling
+from planum.stats.statistics import Statistics
+
+FEW = Statistics(permutations=39, bootstraps=20)
+
+
+def run(table, **settings):
+    result = experiment(table, **{"views": {"a": Columns()}, "statistics": FEW} | settings).run()
+    json.dumps(result.metrics, allow_nan=False)
+    return result
+
+
+def designed(name, seed=0):
+    return verdicts.study(*verdicts.DESIGNS[name], seed)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("false: room, 40", "reverberation"),
+        ("false: site 100/0, 40", "site"),
+        ("false: site 80/20, 40", "site"),
+        ("false: age, 40", "age"),
+        ("false: visit, 20", "visit"),
+        ("false: rating by diagnosis, 40", "diagnosis"),
+    ],
+)
+def test_groups_that_differ_only_in_a_confound_are_called_confounded(name, cause):
+    metrics = run(designed(name), protocol=Protocol(n_folds=5)).metrics
+    assert metrics["verdict"] == "confounded"
+    assert cause in metrics["summary"][0]
+
+
+@pytest.mark.parametrize(
+    "name", ["true: beside an 80/20 site, 40", "true: rating beyond diagnosis, 40"]
+)
+def test_a_true_effect_survives_confounds(name):
+    assert run(designed(name)).metrics["verdict"] == "effect"
+
+
+def test_there_is_no_verdict_without_a_p_value_and_none_without_an_effect():
+    table = people("between", 12, 0, 0)
+    assert run(table).metrics["verdict"] == "none"
+    assert run(table, statistics=Statistics(permutations=0)).metrics["verdict"] is None
+
+
+def test_behaviour_and_other_columns_are_named_and_do_not_change_the_verdict():
+    table = people("between", 20, 4, 0)
+    ill = table["label"] == "B"
+    table = table.assign(measured_speech_s=60.0 - 30 * ill, ward=np.where(ill, "east", "west"))
+    metrics = run(table).metrics
+    assert metrics["verdict"] == "effect"
+    kinds = {check["given"][0]: check["kind"] for check in metrics["checks"]}
+    assert kinds == {"speech_s": "rival", "ward": "column"}
+    assert "track the label: ward" in " ".join(metrics["summary"])
+    assert run(table, covariates=["ward"]).metrics["verdict"] == "confounded"
+
+
+def test_ages_with_a_stray_word_and_dates_are_still_quantities():
+    table = people("between", 12, 0, 0)
+    number = table["subject"].str[1:].astype(int)
+    table["age"] = (20 + number).astype(str).mask(number == 3, "unknown")
+    table["date"] = [f"2020-{month + 1:02}-15" for month in number]
+    found = {other.name: other.values for other in experiment(table).plan().others}
+    np.testing.assert_array_equal(found["age"][:, 0], (20.0 + number).mask(number == 3))
+    assert np.corrcoef(found["date"][:, 0], number)[0, 1] > 0.999
+
+
+def test_a_view_adds_to_another_only_if_it_knows_something_new():
+    table = people("between", 40, 2, 0).assign(c_0=lambda t: np.sin(1e4 * t["a_0"]))
+    views = {name: Columns() for name in "abc"}
+    metrics = run(table, views=views, protocol=Protocol(n_folds=4, n_inner=2)).metrics
+    adds = {row["view"]: row["p_holm"] < 0.05 for row in metrics["contributions"]}
+    assert adds == {"a": True, "b": True, "c": False}
+
+
+def test_the_measures_view_is_a_rival():
+    table = people("between", 20, 3, 0)
+    views = {"a": Columns(), "measures": Columns()}
+    table["measures_0"] = table["b_0"]
+    (check,) = run(table, views=views, protocol=Protocol(n_folds=4, n_inner=2)).metrics["checks"]
+    assert (check["given"], check["kind"]) == (["measures"], "rival")
+
+
+def test_each_persons_scores_equal_scikit_learns():
+    table = people("between", 20, 1, 0).replace({"label": {"A": "healthy", "B": "ALS"}})
+    result = run(table)
+    found, rows = result.metrics["systems"]["a"]["subject"], result.predictions.subjects("a")
+    ill, called = rows["label"] == "ALS", rows["predicted"] == "ALS"
+    assert found["auc"] == pytest.approx(roc_auc_score(ill, rows["score_ALS"]))
+    assert found["sensitivity"] == recall_score(ill, called)
+    assert found["specificity"] == recall_score(~ill, ~called)
+    wilson = binomtest((ill & called).sum(), ill.sum()).proportion_ci(method="wilson")
+    np.testing.assert_allclose(found["sensitivity_interval"], wilson, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_auc_counts_ties_and_weights_as_scikit_learn_does(seed):
+    rng, labels = np.random.default_rng(seed), np.arange(30) % 3
+    scores, counts = rng.integers(4, size=(30, 3)).astype(float), rng.integers(4, size=30)
+    areas = [roc_auc_score(labels == k, scores[:, k], sample_weight=counts) for k in range(3)]
+    found = Classes(("a", "b", "c")).auc(scores[None], labels[None], counts[None])
+    assert found[0] == pytest.approx(np.mean(areas))
+
+
+def test_leaving_one_out_does_not_put_a_matched_confound_or_the_mean_below_chance():
+    table = people("between", 12, 1, 0)
+    number = table["subject"].str[1:].astype(int)
+    table["sex"] = np.where(number % 4 < 2, "F", "M")
+    assert run(table).metrics["systems"]["confound/sex"]["sample"]["uar"] == 0.5
+    rated = table.assign(label=(number // 4 + number % 2).astype(float))
+    rated.loc[number == 0, "sex"] = ""
+    systems = run(rated, head=Ridge()).metrics["systems"]
+    assert [systems[name]["sample"]["r"] for name in ("confound/sex", "baseline/mean")] == [0, 0]
+
+
+def test_a_rating_is_judged_against_the_mean_by_person_and_by_its_change():
+    result = run(people("rating", 30, 4, 0), head=Ridge())
+    system, rows = result.metrics["systems"]["a"], result.predictions.samples("a")
+    guesses = result.predictions.samples("baseline/mean")["predicted"].to_numpy()
+    errors = [((rows["label"] - own) ** 2).sum() for own in (rows["predicted"], guesses)]
+    assert system["sample"]["r2"] == pytest.approx(1 - errors[0] / errors[1])
+    columns = ["label", "predicted"]
+    means = rows.groupby("subject")[columns].mean()
+    assert system["subject"]["r"] == pytest.approx(means.corr().iloc[0, 1])
+    visits = rows.groupby(["subject", rows["id"].str[:7]])[columns].mean()
+    changes = visits - visits.groupby("subject").transform("mean")
+    assert system["change"]["r"] == pytest.approx(changes.corr().iloc[0, 1], abs=1e-4)
+    assert system["change"]["p_value"] < 0.01
+
+
+def test_a_rating_known_only_through_diagnosis_has_no_r_within_groups():
+    system = run(designed("false: rating by diagnosis, 40"), head=Ridge()).metrics["systems"]["a"]
+    assert system["sample"]["r"] > 0.6 > 0.3 > system["within_groups"]["r"]
+    assert set(system["within_groups"]["groups"]) == {"HC", "SZ"}
+
+
+def test_a_subjects_mean_rating_is_permuted_however_many_visits_they_have():
+    plan = experiment(people("rating", 6, 1, 0)).plan()
+    labels = pd.DataFrame(plan.resampling.replicates(200, 0, 0).labels.T)
+    visits = labels.groupby([plan.study.column("subject"), plan.study.column("visit")]).first()
+    means = visits.groupby(level=0).mean().round(9)
+    assert (means.nunique(axis=1) == 6).all()
+
+
+@pytest.mark.parametrize("design", ["between", "rating"])
+def test_fixed_predictions_for_new_people_are_scored_without_folds(design):
+    table = people(design, 30, 3, 0).assign(site=lambda t: t["subject"] < "s015")
+    study = experiment(table).plan().study
+    value = table["a_0"].to_numpy() / 3
+    own = np.column_stack([0.5 - value, value - 0.5]) if design == "between" else value[:, None]
+    scores, resampling = {"a": own[None]}, Resampling.of(study)
+    predictions = Predictions.of(study, scores, study.target, np.zeros(len(study), int))
+    replicates = resampling.replicates(99, 50, 0)
+    metrics = score_systems(
+        scores, predictions, resampling, replicates, {}, "a", alternatives(study)
+    )
+    assert metrics["verdict"] == "effect"
+    if design == "rating":
+        assert metrics["systems"]["a"]["sample"]["r2"] == pytest.approx(
+            r2_score(table["label"], value)
+        )
+    about = {"main": "a", "simulated": True, "metric": study.target.metric, "chance": 0.5}
+    assert "On new recordings" in " ".join(summarise(metrics | about))
+
+
+def test_a_p_value_and_an_interval_that_seem_to_disagree_are_explained():
+    metrics = run(people("between", 12, 4, 0)).metrics
+    assert "interval still includes" not in " ".join(summarise(metrics))
+    metrics["systems"]["a"]["interval"] = [0.45, 1]
+    assert "interval still includes chance" in " ".join(summarise(metrics))
