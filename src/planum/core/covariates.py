@@ -1,5 +1,6 @@
 """Manifest columns as numbers, for confound baselines and for regressing out."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,11 +11,16 @@ import pandas as pd
 from planum.core.errors import PlanumError
 from planum.core.spec import Storable
 
+log = logging.getLogger(__name__)
+
+_LARGEST_CODE, _PEOPLE_PER_CODE = 12, 4
 # The usual names of covariates. A category's numbers are codes, which have no order.
+_CIRCUMSTANCES = re.compile(
+    "site|centre|center|clinic|hospital|location|country|room|microphone|mic|device|recorder|phone"
+    "|camera|scanner|platform|codec|batch|interviewer|examiner|rater"
+)
 _CATEGORIES = re.compile(
-    "sex|gender|ethnicity|race|language|accent|dialect|site|centre|center|clinic|hospital|location"
-    "|country|room|microphone|mic|device|recorder|phone|camera|scanner|platform|codec|batch"
-    "|interviewer|examiner|rater"
+    f"sex|gender|ethnicity|race|language|accent|dialect|{_CIRCUMSTANCES.pattern}"
 )
 _QUANTITIES = re.compile("age|education|medication|medicated|smoking|smoker|year|date|session")
 _FILLERS = re.compile(
@@ -38,6 +44,12 @@ def _stem(column: str) -> str:
     return " ".join(word for word in words if not _FILLERS.fullmatch(word))
 
 
+def levels_of(column: pd.Series) -> pd.Series:
+    """Each value as a category's name, so that 1, 1.0 and "01" are one. A gap is empty."""
+    text = column.astype(object).fillna("").astype(str).str.strip().str.casefold()
+    return text.str.replace(r"^0*(\d+)(\.0*)?$", r"\1", regex=True)
+
+
 @dataclass(frozen=True)
 class Regressors(Storable):
     """Quantities stay as they are. Text, and codes such as a site's, get an indicator per level.
@@ -45,7 +57,7 @@ class Regressors(Storable):
     Attributes
     ----------
     levels
-        For each column, its levels in the training study; none for a number.
+        For each column, its levels in the training study; none for a quantity.
     """
 
     levels: dict[str, tuple[str, ...]]
@@ -53,45 +65,49 @@ class Regressors(Storable):
     @classmethod
     def of(cls, table: pd.DataFrame, columns: Sequence[str]) -> "Regressors":
         _require(table, columns)
-        return cls({column: _levels(table[column]) for column in columns})
+        levels: dict[str, tuple[str, ...]] = dict.fromkeys(columns, ())
+        for column in columns:
+            if _holds_names(table, column):
+                levels[column] = tuple(sorted(set(levels_of(table[column])) - {""}))
+        return cls(levels)
 
     def matrix(self, table: pd.DataFrame) -> np.ndarray:
         """``(row, regressor)``, with NaN for a value that is missing or is not a known level."""
         _require(table, list(self.levels))
-        blocks = [np.empty((len(table), 0))]
-        for column, levels in self.levels.items():
-            if levels:
-                hits = _text(table[column]).to_numpy()[:, None] == np.array(levels)
-                blocks.append(np.where(hits.any(axis=1, keepdims=True), hits, np.nan))
-            else:
-                blocks.append(
-                    pd.to_numeric(table[column], errors="coerce").to_numpy(float)[:, None]
-                )
-        return np.hstack(blocks)
+        blocks = [self._block(table, column) for column in self.levels]
+        return np.hstack([np.empty((len(table), 0)), *blocks])
 
     def complete_matrix(self, table: pd.DataFrame, subjects: np.ndarray) -> np.ndarray | None:
-        """The matrix for regressing out, which admits no gap; None without columns."""
+        """The matrix for regressing out, which admits no gap; None without columns.
+
+        A new site or device has no indicator set, which adjusts it as the mean of the known ones.
+        """
+        _require(table, list(self.levels))
+        blocks = []
         for column, levels in self.levels.items():
-            gaps = np.isnan(Regressors({column: levels}).matrix(table)).any(axis=1)
-            if gaps.any():
+            block, names = self._block(table, column), levels_of(table[column])
+            new = np.isnan(block).any(axis=1) & (names != "").to_numpy()
+            if levels and new.any() and _CIRCUMSTANCES.fullmatch(_stem(column)):
+                block[new] = 0
+                log.warning(
+                    f"{column} is regressed out, and {', '.join(names[new].unique())} is new to "
+                    f"the model. It is adjusted as the mean of {', '.join(levels)}."
+                )
+            if (gaps := np.isnan(block).any(axis=1)).any():
                 raise PlanumError(
                     f"{column} is regressed out, and subject {subjects[gaps][0]} has "
                     f"'{table[column][gaps].iloc[0]}'. Expected {' or '.join(levels) or 'a number'}"
                     ": fill it in, or leave the row out with data.query."
                 )
-        return self.matrix(table) if self.levels else None
+            blocks.append(block)
+        return np.hstack(blocks) if blocks else None
 
-
-def _levels(column: pd.Series) -> tuple[str, ...]:
-    if pd.api.types.is_numeric_dtype(column) and not is_category(str(column.name)):
-        return ()
-    return tuple(sorted(set(_text(column)) - {""}))
-
-
-def _text(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_float_dtype(column):
-        column = column.map("{:.15g}".format, na_action="ignore")
-    return column.astype(object).fillna("").astype(str).str.strip().str.casefold()
+    def _block(self, table: pd.DataFrame, column: str) -> np.ndarray:
+        if not self.levels[column]:
+            return pd.to_numeric(table[column], errors="coerce").to_numpy(float)[:, None]
+        known = levels_of(pd.Series(self.levels[column])).to_numpy()
+        hits = levels_of(table[column]).to_numpy()[:, None] == known
+        return np.where(hits.any(axis=1, keepdims=True), hits, np.nan)
 
 
 def _require(table: pd.DataFrame, columns: Sequence[str]) -> None:
@@ -101,3 +117,14 @@ def _require(table: pd.DataFrame, columns: Sequence[str]) -> None:
                 f"The manifest has no {column} column to use as a covariate. "
                 f"Its columns are {', '.join(map(str, table.columns))}."
             )
+
+
+def _holds_names(table: pd.DataFrame, column: str) -> bool:
+    """Under an unknown name, a few small whole numbers that many people share are codes too."""
+    if not pd.api.types.is_numeric_dtype(table[column]) or is_category(column):
+        return True
+    if is_usual_covariate(column) or "subject" not in table:
+        return False
+    values = table[column].dropna().unique()
+    shared = 2 < len(values) <= table["subject"].nunique() / _PEOPLE_PER_CODE
+    return shared and set(values) <= set(range(_LARGEST_CODE + 1))
