@@ -110,7 +110,7 @@ class Experiment(BaseExperiment):
 
     def extract(self, output_dir: str | Path) -> list[Path]:
         """Write the label-free features as CSV tables with a row per sample, and ``qc.csv``."""
-        study = replace(self.data, target=None).load(self.workspace)
+        study = replace(self.data, target=None).study(self.workspace)
         plain = replace(self, views={name: view.for_tables() for name, view in self.views.items()})
         systems = self._prepared(study, plain._systems(study, Problems())[0])
         data, paths = data_fingerprint(study, systems), []
@@ -124,7 +124,7 @@ class Experiment(BaseExperiment):
 
     def plan(self, *, thorough: bool = False) -> Plan:
         """Read the study, compute its label-free features, and lay out the folds."""
-        study = self.data.load(self.workspace, thorough=thorough)
+        study = self.data.study(self.workspace, thorough=thorough)
         problems = Problems()
         with problems.at("protocol"):
             folds = self.protocol.folds(study, self.seed)

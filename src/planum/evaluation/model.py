@@ -134,7 +134,7 @@ class Model(Storable):
     def _study(self, manifest: str | Path, data: Mapping[str, Any], workspace: Workspace) -> Study:
         if foreign := set(data) - {setting.name for setting in fields(self.source)}:
             raise PlanumError(f"data.{min(foreign)} does not apply to this model's kind of study.")
-        study = replace(self.source, **{"manifest": manifest, **data}).load(workspace)
+        study = replace(self.source, **{"manifest": manifest, **data}).study(workspace)
         if study.is_time_series != ("" not in self.observers):
             given, trained = ("runs", "maps") if study.is_time_series else ("maps", "runs")
             raise PlanumError(f"{manifest} lists {given}, and this model learned from {trained}.")

@@ -11,6 +11,7 @@ from planum.core.spec import Storable
 from planum.core.study import Study
 from planum.io.manifest import Manifest, read_manifest
 from planum.io.workspace import Workspace
+from planum.studies.speech.conditions import with_conditions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,10 @@ class Source(Storable, ABC):
 
         ``thorough`` also decodes every signal to its end, as ``planum check`` does.
         """
+
+    def study(self, workspace: Workspace, *, thorough: bool = False) -> Study:
+        """What `load` reads, with the recording conditions of any audio among its confounds."""
+        return with_conditions(self.load(workspace, thorough=thorough), workspace)
 
     def read_manifest(self, path: str | Path, problems: Problems) -> Manifest:
         """The rows that these settings select."""

@@ -1,0 +1,69 @@
+"""The recording conditions of any study with audio, as confounds and as columns of qc.csv."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from planum.core.study import Study
+from planum.functional.conditions import RATE_HZ, Conditions, measure_conditions
+from planum.io.cache import Arrays, Cache
+from planum.io.workspace import Workspace
+from planum.studies.speech import spans
+from planum.studies.speech.files import Excerpt
+from planum.studies.speech.recordings import Recording
+from planum.studies.speech.samples import SpeechStudy
+
+#: The columns that `with_conditions` adds.
+CONDITIONS = Conditions._fields
+_EXCERPT_S, _MOST_EXCERPTS = 5.0, 12
+#: The room is heard best just outside the speech.
+_MARGIN_S = 0.3
+
+
+def with_conditions(study: Study, workspace: Workspace) -> Study:
+    """Measure each recording with audio. A row gets the mean over its sample's recordings."""
+    if not isinstance(study, SpeechStudy):
+        return study
+    heard = [recording for recording in study.recordings if len(recording.usable("audio"))]
+    if not heard:
+        return study
+    job = partial(_measured, workspace.cache)
+    found = workspace.workers.map(job, [_excerpt(each) for each in heard], "Measuring conditions")
+    table = pd.DataFrame(found, [each.row for each in heard], CONDITIONS).round(3)
+
+    pairs = [(n, row) for n, s in enumerate(study.samples) if s for row in s.recordings]
+    numbers, rows = np.array(pairs).T
+    by_row = table.reindex(rows).groupby(numbers).mean().reindex(study.table.index)
+    confounds = pd.concat([study.confounds, by_row.dropna(axis=1, how="all")], axis=1)
+    if study.has_listeners:  # Their qc.csv has a row per run, and none for the stimuli.
+        return replace(study, confounds=confounds)
+    by_id = table.set_axis([each.id for each in heard])
+    return replace(study, confounds=confounds, qc=study.qc.join(by_id, on="id"))
+
+
+def _excerpt(recording: Recording) -> Excerpt:
+    """At most a minute, spread evenly over the subject's speech."""
+    widened = spans.join(recording.usable("audio") + np.array([-_MARGIN_S, _MARGIN_S]), 1e-6)
+    pieces = [
+        (start_s, min(start_s + _EXCERPT_S, stop_s))
+        for first_s, stop_s in spans.intersect(widened, recording.sound.usable)
+        for start_s in np.arange(first_s, stop_s, _EXCERPT_S)
+    ]
+    chosen = np.arange(len(pieces))
+    if len(pieces) > _MOST_EXCERPTS:  # Drawn by time, so that a long turn outweighs a short one.
+        ends_s = spans.lengths(np.array(pieces)).cumsum()
+        times_s = (np.arange(_MOST_EXCERPTS) + 0.5) / _MOST_EXCERPTS * ends_s[-1]
+        chosen = np.unique(np.searchsorted(ends_s, times_s))
+    return recording.sound.excerpt(np.array(pieces)[chosen])
+
+
+def _measured(cache: Cache, excerpt: Excerpt) -> np.ndarray:
+    # The function is an argument so that its code enters the cache's key.
+    return cache.arrays(_conditions, measure_conditions, excerpt)["conditions"]
+
+
+def _conditions(measure: Callable[..., Conditions], excerpt: Excerpt) -> Arrays:
+    return {"conditions": np.array(measure(excerpt.read(RATE_HZ)))}
