@@ -13,6 +13,11 @@ TABLES = {
     "toy.nii.txt": "1 Heschl_L 8101\r\n2 Heschl_R 8102\r\n3 Vermis_3 9110\r\n\r\n",
     "toy.txt": "HESG\tHeschl_L\t1\nHESD\tHeschl_R\t2\nVER3\tVermis_3\t3\n",
     "toy_labels.csv": "index,name\n1,Heschl_L\n2,Heschl_R\n3,Vermis_3\n",
+    "toy.csv": "index,label\n1,Heschl_L\n2,Heschl_R\n3,Vermis_3\n",
+    "toy.tsv": "label\tname\n1\tHeschl_L\n2\tHeschl_R\n3\tVermis_3\n",
+    "toy_lut.txt": "# colours\n1 Heschl_L 9 9 9 0\n2 Heschl_R 8 8 8 0\n3 Vermis_3 7 7 7 0\n",
+    "toy_fsl.xml": '<atlas><data><label index="1">Heschl_L</label><label index="2">Heschl_R</label>'
+    '<label index="3">Vermis_3</label></data></atlas>',
     "toy.xml": "<atlas><data>"
     + "".join(
         f"<label><index>{n}</index><name>{name}</name></label>"
@@ -50,6 +55,19 @@ def test_the_table_of_another_version_is_not_taken(toy):
     toy.with_name("other.txt").write_text("".join(f"{n} Heschl_{n}\n" for n in range(1, 9)))
     with pytest.raises(PlanumError, match=r"data\.atlas_names"):
         read_atlas(toy)
+
+
+def test_fsl_s_probabilistic_atlases_count_from_zero_in_the_folder_above(toy):
+    (toy.parent / "Toy").mkdir()
+    atlas = toy.rename(toy.parent / "Toy/toy.nii")
+    names = ["Heschl_L", "Heschl_R", "Vermis_3"]
+    toy.with_name("Cortical.xml").write_text(
+        "<atlas><header><type>Probabilistic</type><summaryimagefile>/Toy/toy</summaryimagefile>"
+        + "</header>"
+        + "".join(f'<label index="{n}">{name}</label>' for n, name in enumerate(names))
+        + "</atlas>"
+    )
+    assert read_atlas(atlas).lobes["temporal"] == [1, 2]
 
 
 def test_lobes_are_editable(toy):

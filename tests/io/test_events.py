@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 from planum.core.errors import PlanumError
-from planum.io.events import read_confounds, read_events
+from planum.io.bids import Timing, list_fmriprep
+from planum.io.events import check_fit, read_confounds, read_events
+from planum.io.notes import noting
 from tests.io.test_damaged_files import memory_cap, survive  # noqa: F401
 
 CONFOUNDS = "trans_x\tcsf\tframewise_displacement\nn/a\t1\tn/a\n1\t2\t0.5\n3\t6\t0.25\n"
@@ -72,3 +74,62 @@ def test_the_real_events_and_confounds_read_as_pandas_reads_them(data):
         found = read_confounds(path, 30, ["trans_x_derivative1"])
         np.testing.assert_allclose(found.regressors[:, 0], (expected - expected.mean()).fillna(0))
         assert (found.unsteady, read_confounds(path, 30).regressors.shape) == (unsteady, (30, 8))
+
+
+@pytest.mark.parametrize("duration", [200, 2000])
+def test_durations_in_milliseconds_are_refused(tmp_path, duration):
+    (path := tmp_path / "a.csv").write_text(f"onset,duration\n4,{duration}\n16,{duration}\n28,0\n")
+    with pytest.raises(PlanumError, match="milliseconds"):
+        read_events(path)
+
+
+def test_fsl_s_three_columns_are_named_for_what_they_are(tmp_path):
+    (path := tmp_path / "left.txt").write_text("10  5  1\n40  5  1\n")
+    with pytest.raises(PlanumError, match="FSL's three-column file"):
+        read_events(path)
+
+
+@pytest.mark.parametrize(
+    ("tr_s", "source"),
+    [(1, "the header"), (1.7, "the header"), (4, "the header"), (1, "the sidecar")],
+)
+def test_a_tr_that_does_not_fit_the_events_is_refused(tr_s, source):
+    events = pd.DataFrame({"onset_s": np.arange(5, 290, 10.0), "duration_s": 2.0})
+    with noting() as notes:
+        check_fit(events, Timing(2, 0, "", source), 150, "a.tsv")
+        assert not notes
+        with pytest.raises(PlanumError, match=f"a TR of {tr_s} s from {source}"):
+            check_fit(events, Timing(tr_s, 0, "", source), 150, "a.tsv")
+        check_fit(events, Timing(tr_s, 0, "", "data.tr_s"), 150, "a.tsv")
+        assert "Check the TR" in notes[0]
+
+
+@pytest.mark.parametrize("name", ["rp_run.txt", "run.par", "run.1D", "dfile.1D", "named.tsv"])
+def test_every_program_s_motion_gives_the_same_displacement(tmp_path, name):
+    rng = np.random.default_rng(0)
+    mm, radians = rng.normal(0, 0.2, (9, 3)), rng.normal(0, 0.01, (9, 3))
+    afni = np.c_[np.degrees(radians), mm]
+    values = {
+        "run.par": np.c_[radians, mm],
+        "run.1D": afni,
+        "dfile.1D": np.c_[0:9, afni, mm[:, :2]],
+    }
+    header = "trans_x\ttrans_y\ttrans_z\trot_x\trot_y\trot_z" if "tsv" in name else ""
+    saving = {"delimiter": "\t", "header": header, "comments": ""}
+    np.savetxt(tmp_path / name, values.get(name, np.c_[mm, radians]), **saving)
+    expected = abs(np.diff(mm, axis=0)).sum(1) + 50 * abs(np.diff(radians, axis=0)).sum(1)
+    np.testing.assert_allclose(read_confounds(tmp_path / name, 9).motion_mm, [0, *expected])
+
+
+def test_a_bids_folder_is_listed_as_macos_and_fmriprep_leave_it(tmp_path):
+    (func := tmp_path / "sub-1/func").mkdir(parents=True)
+    for cohort in "12":
+        name = f"sub-1_task-a_space-MNIPediatricAsym_cohort-{cohort}_res-2_desc-preproc_bold.nii"
+        (func / name).touch()
+        (func / f"._{name}").touch()
+    for other in ("events.tsv", "my_events.tsv", "._task-a_events.tsv", "dataset_description.json"):
+        (tmp_path / other).touch()
+    with pytest.raises(PlanumError, match=r"data\.space .*cohort-1_res-2, .*cohort-2_res-2"):
+        list_fmriprep(tmp_path, None, None)
+    (run,) = list_fmriprep(tmp_path, "MNIPediatricAsym:cohort-2", None).itertuples()
+    assert (run.bold, run.events) == (str(func / name), str(tmp_path / "events.tsv"))

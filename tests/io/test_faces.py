@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pandas as pd
 import pytest
@@ -195,3 +196,56 @@ def test_a_tract_table_gives_its_numeric_columns(read):
 def test_a_faulty_tract_table_is_refused_with_its_cause(read, columns, cause):
     with pytest.raises(PlanumError, match=cause):
         read(pd.DataFrame(columns), reader=read_track)
+
+
+def test_openface_s_own_decimal_commas_are_read(tmp_path):
+    text = CLEAN.to_csv(index=False).replace(",", ", ").replace(".", ",")
+    (path := tmp_path / "face.csv").write_text(text)
+    assert_is_the_clean_face(read_face(path))
+
+
+def test_libreface_gives_its_intensities_and_its_times(read):
+    columns = {
+        "frame_idx": range(60),
+        "frame_time_in_ms": np.arange(60) / 0.03,
+        "au_4": 1,
+        "au_7": 0,
+    }
+    frame = pd.DataFrame({**columns, "au_4_intensity": UNITS[0], "au_12_intensity": UNITS[1]})
+    assert_is_the_clean_face(read(frame))
+
+
+FEAT = pd.DataFrame({"FaceScore": 0.99, "AU04": UNITS[0], "AU12": UNITS[1], "frame": range(60)})
+
+
+def test_py_feat_s_weaker_second_detections_are_dropped(read):
+    both = pd.concat([FEAT[::4].assign(FaceScore=0.6, AU04=0.1), FEAT]).sort_values("frame")
+    assert_is_the_clean_face(track := read(both, rate_hz=30))
+    assert "weaker second detections dropped: 15" in track.notes
+
+
+@pytest.mark.parametrize("saving", [{}, {"sep": ";", "decimal": ","}])
+def test_one_of_py_feat_s_identities_must_be_chosen(read, saving):
+    other = FEAT.assign(Identity="Person_0", AU04=0.1, FaceScore=0.8)
+    both = pd.concat([other, FEAT.assign(Identity="Person_1")])
+    assert_is_the_clean_face(read(both, saving, rate_hz=30, face_id="person_1"))
+    with pytest.raises(PlanumError, match=r"several faces: Person_0 \(60 frames\), Person_1"):
+        read(both, saving, rate_hz=30)
+    split = FEAT.assign(Identity=np.repeat(["Person_0", "Person_1"], 30))
+    assert_is_the_clean_face(read(split, saving, rate_hz=30))
+
+
+def test_frames_take_their_times_from_a_video_of_variable_rate(read, tmp_path):
+    ticks = np.r_[0:30, 30:90:2]
+    with av.open(video := tmp_path / "a.mp4", "w") as container:
+        stream = container.add_stream("mpeg4", 30, width=16, height=16)
+        for tick in ticks:
+            image = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
+            image.pts = int(tick)
+            container.mux(stream.encode(image))
+        container.mux(stream.encode(None))
+    stamped = CLEAN.assign(timestamp=np.arange(60) / 20)
+    for frame in (stamped, FEAT):
+        np.testing.assert_allclose(read(frame, video=video).times_s, ticks / 30)
+    other = read(stamped[:40], video=video)
+    assert other.times_s[-1] == 39 / 20 and "not the video's 60" in other.notes[0]

@@ -112,7 +112,7 @@ def test_the_rest_of_a_table_settles_what_a_mark_means(saved, content, expected)
         ('a,b\n"1,440",x\n', r"row 2: a is '1,440', which may be 1\.44 or 1440"),
         ("a,b\n1,x\n1,5,y\n", "row 3: it has 3 cells, and the header has 2"),
         ('a,b\n1,"x\n2,y\n3,z\n', "row 2: a quotation mark is left open"),
-        ("a,A\n1,2\n", "row 1: two columns are called a"),
+        ("a,a\n1,2\n", "row 1: two columns are called a"),
         ("c,d\n1,2\n", "no a column. It has: c, d"),
         ("a,b\n00:61:00,x\n", "row 2: a is '00:61:00'"),
         ("a,b\ninf,x\n", "row 2: a is 'inf'"),
@@ -150,3 +150,55 @@ def test_our_own_output_reads_back(tmp_path_factory, names):
     table = read_table(path, ["subject", "score"])
     assert table["subject"].tolist() == names
     assert (numbers(table, "score", path) == -1 / 3).all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_table_reads_alike_in_every_form(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    words = ["José", "a, b", 'say "no"', "x;y", "calm\nate, slept, read, ran", "1,2\n3,4,5", "007"]
+    frame = pd.DataFrame({"subject": [f"P{n}" for n in range(9)], "note": rng.choice(words, 9)})
+    frame["age"] = np.where(rng.random(9) < 0.3, np.nan, rng.uniform(-90, 90, 9).round(2))
+    mark = str(rng.choice(["", "NA", ".", ".a", "#NULL!", "NaN", "?", "\\N"]))
+    frame.to_excel(tmp_path / "a.xlsx", index=False, na_rep=mark, startrow=seed % 3)
+    for number, (sep, decimal, encoding) in enumerate(
+        [(",", ".", "utf-8"), (";", ",", "cp1252"), ("\t", ".", "utf-16"), ("|", ",", "utf-8-sig")]
+    ):
+        path = tmp_path / f"{number}.csv{'.gz' * (seed % 2)}"
+        saving = {"sep": sep, "decimal": decimal, "encoding": encoding, "quoting": seed % 3 % 2}
+        frame.to_csv(path, index=False, na_rep=mark, **saving)
+    for path in tmp_path.iterdir():
+        table = read_table(path, ["subject"])
+        assert table[["subject", "note"]].to_numpy().tolist() == frame.iloc[:, :2].values.tolist()
+        np.testing.assert_array_equal(numbers(table, "age", path), frame["age"])
+
+
+def test_ditto_marks_do_not_swallow_a_row(saved):
+    with pytest.raises(PlanumError, match="row 2: a quotation mark is left open"):
+        read_table(saved('a,b\n1,"\n2,"\n3,x\n'), ["a"])
+
+
+@pytest.mark.parametrize("header", ["trial_type\tTrialType", "Trial_Type\ttrial_type"])
+def test_the_exact_header_wins_over_its_twin(saved, header):
+    table = read_table(saved(f"{header}\n0\t1\n"), ["trial_type"])
+    assert table["trial_type"][2] == str(header.split("\t").index("trial_type"))
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("患者", "gbk"), ("男", "gbk"), ("患者", "shift_jis"), ("жизнь", "cp1251")],
+)
+def test_another_script_s_old_encoding_is_refused_and_not_garbled(saved, word, encoding):
+    with pytest.raises(PlanumError, match=r"line 3: .* GBK.*UTF-8"):
+        read_table(saved(f"subject,label\n1,x\n2,{word}\n".encode(encoding)))
+    assert (
+        read_table(saved("a,b\nAvaliação,Größe à 5 °C\n".encode("cp1252")))["a"][2] == "Avaliação"
+    )
+
+
+def test_minutes_and_seconds_typed_into_excel_read_as_they_are_shown(tmp_path):
+    book = openpyxl.Workbook()
+    for cell in ("start", datetime.time(0, 5), datetime.time(1, 30)):
+        book.active.append([cell])
+        book.active.cell(book.active.max_row, 1).number_format = "h:mm"
+    book.save(path := tmp_path / "a.xlsx")
+    assert seconds(read_table(path), "start", path).tolist() == [5, 90]

@@ -78,7 +78,7 @@ def test_every_format_gives_the_same_turns(tmp_path, name):
         ("a.csv", "start,stop,speaker\n1000,90000,A\n", "row 2: .* 25 hours"),
         ("a.rttm", FILES["a.rttm"][:-14], "line 4: found 'SPEAKER talk"),
         ("a.vtt", FILES["zoom.vtt"].replace("01.500 -->", "01.500 ->"), "line 8: found"),
-        ("a.TextGrid", FILES["labels.TextGrid"][:-6], "intervals that it announces"),
+        ("a.TextGrid", FILES["labels.TextGrid"][:-6], "Early end of text"),
         ("a.cha", FILES["a.cha"][:-4], "cut short"),
         ("a.cha", "@Begin\n*PAR:\thello .\n@End\n", "no timed speech"),
         ("a.json", '{"text": "hello"}', "segments"),

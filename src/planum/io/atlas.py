@@ -13,13 +13,16 @@ import numpy as np
 from scipy import ndimage
 
 from planum.core.errors import PlanumError
-from planum.io.cells import numbers
+from planum.io.cells import is_number, numbers
+from planum.io.files import read_text, visible
 from planum.io.images import Grid, Image, read_volume, stem
 from planum.io.tables import read_table
 
 LOBES = Path(__file__).with_name("lobes.tsv")
 _NATIVE_SPACE = re.compile(r"space-(T1w|T2w|anat|func|boldref|orig|individual|scanner)_")
 _MARGIN_MM = 10.0
+_INDEX_COLUMNS = ("index", "id", "value", "number", "label", "label_id", "roi_id", "roi_label")
+_NAME_COLUMNS = ("name", "label", "region", "label_name", "region_name", "roi_name", "roi")
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +145,11 @@ def _download() -> str:
 
 def _names(atlas: Path, labels: set[int], given: str | Path | None) -> dict[int, str]:
     """Regions' names, from the complete table whose file name is most like the atlas's."""
-    beside = (p for p in sorted(atlas.parent.iterdir()) if p.is_file() and p.stat().st_size < 2**20)
+    beside = [p for p in visible(atlas.parent, "*") if p.is_file() and p.stat().st_size < 2**20]
+    for path in visible(atlas.absolute().parent.parent, "*.xml"):  # FSL's lie one folder up.
+        with suppress(PlanumError):
+            if f"/{stem(atlas)}<" in read_text(path):
+                given = given or path
     fitting: dict[int, list[dict[int, str]]] = {}
     for path in [Path(given)] if given else beside:
         shared = len(commonprefix([path.name.lower(), stem(atlas).lower()]))  # noqa: RUF071
@@ -167,14 +174,32 @@ def _names(atlas: Path, labels: set[int], given: str | Path | None) -> dict[int,
 def _numberings(path: Path) -> Iterator[dict[int, str]]:
     """Each way in which a file numbers regions. AAL's text files give an index and a code."""
     if path.suffix == ".xml":
-        regions = ElementTree.parse(path).iter("label")
-        yield {int(r.findtext("index", "")): r.findtext("name", "") for r in regions}
+        root = ElementTree.parse(path)
+        # FSL numbers a probabilistic atlas's volumes from 0, and its summary's regions from 1.
+        first = root.findtext("header/type", "").strip().lower().startswith("probab")
+        named = {}
+        for region in root.iter("label"):
+            number = int(region.get("index") or region.findtext("index", "")) + first
+            named[number] = region.findtext("name", region.text or "").strip()
+        yield named
     elif path.suffix == ".txt":
-        rows = [line.split() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
-        names = [max(row, key=lambda cell: 0 if cell.isdigit() else len(cell)) for row in rows]
+        lines = [line.partition("#")[0].strip() for line in read_text(path).splitlines()]
+        lines = [line for line in lines if any(map(str.isdigit, line.split()))]  # Not a header.
+        rows, names = [line.split() for line in lines], list(map(_name_in, lines))
         for column in zip(*rows, strict=False):
             if all(cell.isdigit() for cell in column):
                 yield dict(zip(map(int, column), names, strict=True))
     elif path.suffix in (".csv", ".tsv", ".xlsx"):
-        table = read_table(path, required=("index", "name"))
-        yield dict(zip(map(int, numbers(table, "index", path)), table["name"], strict=True))
+        table = read_table(path)
+        numeric = [name for name in table if all(map(is_number, table[name]))]
+        index = next((name for name in _INDEX_COLUMNS if name in numeric), None)
+        name = next((n for n in _NAME_COLUMNS if n in table and n not in numeric), None)
+        if index and name:
+            yield dict(zip(map(int, numbers(table, index, path)), table[name], strict=True))
+
+
+def _name_in(line: str) -> str:
+    """The longest word, since AAL also gives an abbreviation; or all of a name with spaces."""
+    cells = [cell.strip() for cell in line.split("\t" if "\t" in line else None)]
+    words = [cell for cell in cells if not is_number(cell)]
+    return max(words, key=len, default="") if re.search("[_\t]", line) else " ".join(words)

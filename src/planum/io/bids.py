@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from planum.core.errors import PlanumError
+from planum.io.files import read_text, visible
 from planum.io.images import Image, stem
 
 _LONGEST_TR_S = 30.0
@@ -17,11 +18,15 @@ _LONGEST_TR_S = 30.0
 
 @dataclass(frozen=True)
 class Timing:
-    """Scan ``n`` was taken at ``start_s + n * tr_s`` on the events' clock."""
+    """Scan ``n`` was taken at ``start_s + n * tr_s`` on the events' clock.
+
+    ``source`` says where the TR was found: "data.tr_s", "the sidecar" or "the header".
+    """
 
     tr_s: float
     start_s: float
     note: str
+    source: str
 
 
 def read_timing(
@@ -36,7 +41,7 @@ def read_timing(
     removed_scans
         Scans that were deleted from the start, although the events' clock counts them.
     """
-    sidecar, note = _sidecar(image.path), ""
+    sidecar, note, source = _sidecar(image.path), "", "data.tr_s"
     if "VolumeTiming" in sidecar:
         raise PlanumError(f"{image.path} has a VolumeTiming. planum needs evenly spaced scans.")
     if tr_s is None:
@@ -51,14 +56,14 @@ def read_timing(
             )
         if stated is not None and header and abs(header - found) > 1e-3 and not note:
             note = f"The TR is the sidecar's {found:g} s, not the header's {header:g} s."
-        tr_s = found
+        tr_s, source = found, "the header" if stated is None else "the sidecar"
     if slice_time is not None:
         start_s = slice_time * tr_s
     elif "StartTime" in sidecar:
         start_s = _number(sidecar["StartTime"], "StartTime", image)
     else:  # fMRIPrep corrects to the middle of the scan.
         start_s = tr_s / 2 if sidecar.get("SliceTimingCorrected") is True else 0.0
-    return Timing(tr_s, start_s + removed_scans * tr_s, note)
+    return Timing(tr_s, start_s + removed_scans * tr_s, note, source)
 
 
 def entities(path: Path) -> dict[str, str]:
@@ -76,7 +81,8 @@ def inherited(path: Path, ending: str, folder: Path | None = None) -> Iterator[P
         return
     folder = folder or path.parent
     for level in (folder, *folder.parents[:3]):
-        found = [p for p in level.glob(f"*-*{ending}") if entities(p).items() <= own]
+        named = [*visible(level, f"*-*{ending}"), *visible(level, ending.lstrip("_"))]
+        found = [p for p in named if entities(p).items() <= own]
         yield from sorted(found, key=lambda p: (-len(entities(p)), p))
         if (level / "dataset_description.json").exists():
             return
@@ -85,9 +91,9 @@ def inherited(path: Path, ending: str, folder: Path | None = None) -> Iterator[P
 def find_confounds(bold: Path) -> Path | None:
     """fMRIPrep's table beside a run, or SPM's ``rp_*.txt`` in a folder of scans."""
     if bold.is_dir():
-        found = list(bold.glob("rp_*.txt"))
+        found = visible(bold, "rp_*.txt")
         return found[0] if len(found) == 1 else None
-    tables = sorted(bold.parent.glob("*_desc-confounds_*.tsv"), key=lambda p: (len(p.name), p))
+    tables = sorted(visible(bold.parent, "*_desc-confounds_*.tsv"), key=lambda p: (len(p.name), p))
     own = [p for p in tables if f"{stem(bold)}_".startswith(p.name.split("desc-confounds")[0])]
     return own[-1] if own else None
 
@@ -96,19 +102,23 @@ def list_fmriprep(folder: Path, space: str | None, bids_dir: str | Path | None) 
     """A manifest of the preprocessed runs in an fMRIPrep folder, or in the data set above it."""
     roots = [folder, folder / "fmriprep", folder / "derivatives/fmriprep", folder / "derivatives"]
     pattern = "sub-*/**/func/*_desc-preproc_bold.nii*"
-    root = next((root.resolve() for root in roots if any(root.glob(pattern))), None)
+    root = next((root.resolve() for root in roots if visible(root, pattern)), None)
     if root is None:
         raise PlanumError(
             f"The folder {folder} holds no {pattern}. Set data.manifest to fMRIPrep's output, or "
             "to a table."
         )
     spaces: dict[str, list[Path]] = {}
-    for path in sorted(root.glob(pattern)):
+    for path in visible(root, pattern):
         named = entities(path)
-        resolution = f"_res-{named['res']}" if "res" in named else ""
-        spaces.setdefault(named.get("space", "native") + resolution, []).append(path)
-    if space:
-        wanted = [space] if space in spaces else [s for s in spaces if s.startswith(space)]
+        variant = "".join(f"_{key}-{named[key]}" for key in ("cohort", "res") if key in named)
+        spaces.setdefault(named.get("space", "native") + variant, []).append(path)
+    if space:  # fMRIPrep's own option parts them by colons.
+        parts = space.replace(":", "_").split("_")
+        wanted = [
+            s for s in spaces if s.startswith(parts[0]) and set(parts[1:]) <= set(s.split("_"))
+        ]
+        wanted = ["_".join(parts)] if "_".join(parts) in spaces else wanted
     else:
         wanted = [s for s in spaces if s.startswith("MNI") or len(spaces) == 1]
     if len(wanted) != 1:
@@ -140,13 +150,13 @@ def list_fmriprep(folder: Path, space: str | None, bids_dir: str | Path | None) 
 def _sidecar(image: Path) -> dict[str, Any]:
     """The values of every JSON file that applies to an image. The most specific file wins."""
     paths = [image.with_name(f"{stem(image)}.json")]
-    if image.is_dir() and len(inside := list(image.glob("*.json"))) == 1:
+    if image.is_dir() and len(inside := visible(image, "*.json")) == 1:
         paths += inside
     values: dict[str, Any] = {}
     for path in [*paths, *inherited(image, "_bold.json")]:
         try:
-            if path.is_file():
-                values = {**json.loads(path.read_bytes()), **values}
+            if path.is_file() or path.is_symlink():
+                values = {**json.loads(read_text(path)), **values}
         except (ValueError, TypeError, OSError, RecursionError) as error:
             raise PlanumError(f"The sidecar {path} is not a JSON object: {error}") from error
     return values

@@ -1,6 +1,7 @@
 """What a table's cells mean: names, numbers and times, as people and spreadsheets write them."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
@@ -11,7 +12,14 @@ import pandas as pd
 
 from planum.core.errors import PlanumError
 
-MISSING = frozenset(["", "n/a", "N/A", "N/a", "NA", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
+#: What spreadsheets, R, pandas, Stata, SAS, SPSS, MATLAB, Praat, Weka and databases write.
+MISSING = frozenset(
+    {"", "n/a", "N/A", "N/a", "NA", "n.a.", "N.A.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN"}
+    | {"NaT", "NULL", "null", "\\N", "#NULL!", "<missing>", "<undefined>", "--undefined--", "?"}
+    | {".", "._", *(f".{letter}" for letter in string.ascii_letters)}
+)
+#: In lower case. These are missing among numbers, while elsewhere they may be names.
+NO_NUMBER = frozenset(["", "-", "--", "\u2013", "\u2014", "na", "none", "missing", "unknown"])
 
 # A number for each decimal mark. The other mark, a space or an apostrophe may group thousands.
 _NUMBER = {
@@ -23,12 +31,22 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 _TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
+# A dash that joins or parts two words is no sign.
+_MINUS = re.compile(r"[-\u2013\u2212](?=\s*($|[)\]]))|(?<=\w)[-\u2013\u2212](?=[\s_])")
 _CLOCK = re.compile(r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d+)?)", re.ASCII)
 
 
 def column_name(header: str) -> str:
-    """A header in lower_snake: "bprs_total" for "BPRS Total"."""
-    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFC", header).lower()).strip("_")
+    """A header in lower_snake: "bprs_total" for "BPRS Total", and "panss_minus" for "PANSS-"."""
+    name = unicodedata.normalize("NFC", header).lower().replace("+", " plus ")
+    name = _MINUS.sub(" minus ", name)
+    return re.sub(r"[\W_]+", "_", name).strip("_")
+
+
+def find_column(table: pd.DataFrame, header: str) -> str:
+    """The name of the column that a user means. Among alike headers, the exact one wins."""
+    name = table.attrs.get("headers", {}).get(header)
+    return name if name in table else column_name(header)
 
 
 def caseless(text: str) -> str:
@@ -51,6 +69,10 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 def is_number(cell: str) -> bool:
     return bool(_readings(cell))
+
+
+def is_time(cell: str) -> bool:
+    return is_number(cell) or clock_seconds(cell) is not None
 
 
 def clock_seconds(text: str) -> float | None:
@@ -83,7 +105,7 @@ def _convert(table: pd.DataFrame, column: str, path: str | Path, *, clock: bool)
         return PlanumError(f"{path}, row {row}: {column} is {cells[code][:40]!r}, {cause}")
 
     for code, cell in enumerate(cells):
-        if not cell:
+        if cell.lower() in NO_NUMBER:
             continue
         if clock and (time_s := clock_seconds(cell)) is not None:
             values[code] = time_s

@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError
-from planum.io.cells import column_name, listing, numbers, seconds
+from planum.io.bids import Timing
+from planum.io.cells import column_name, is_number, listing, numbers, seconds
 from planum.io.files import read_text, reading
 from planum.io.manifest import locate
-from planum.io.tables import read_table
+from planum.io.notes import note
+from planum.io.tables import read_headless, read_table
 
 #: Regressed out where a table has them, unless others are named.
 USUAL_CONFOUNDS = ("trans_?", "rot_?", "csf", "white_matter")
+_HEAD_RADIUS_MM = 50  # Turns rotations into displacements, as in Power et al. (2012).
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +41,52 @@ def read_events(path: str | Path, columns: Mapping[str, str] | None = None) -> p
     """
     aliases = {"onset": ["onset_s"], "duration": ["duration_s"], "trial_type": [], "stim_file": []}
     aliases |= {ours: [theirs] for ours, theirs in (columns or {}).items() if ours in aliases}
+    if read_headless(Path(path), is_number) is not None:
+        raise PlanumError(
+            f"{path} has numbers and no header, like FSL's three-column file of one condition. "
+            "Join a run's conditions in one table, with the columns onset, duration and trial_type."
+        )
     table = read_table(path, ("onset", "duration"), aliases)
     onset_s, duration_s = seconds(table, "onset", path), seconds(table, "duration", path)
     if (duration_s < 0).any():
         row = table.index[np.argmax(duration_s < 0)]
         raise PlanumError(f"{path}, row {row}: the duration is negative. Expected 0 or more.")
+    steps_s, lasting_s = np.diff(np.unique(onset_s[~np.isnan(onset_s)])), duration_s[duration_s > 0]
+    if len(steps_s) and len(lasting_s) and np.median(lasting_s) >= max(50, 5 * np.median(steps_s)):
+        raise PlanumError(
+            f"{path}: its usual event lasts {np.median(lasting_s):g} s, and the next begins after "
+            f"{np.median(steps_s):g} s. The durations seem to be in milliseconds: give seconds."
+        )
     table = table.assign(onset_s=onset_s, duration_s=np.nan_to_num(duration_s))
     return table.sort_values("onset_s", kind="stable")
+
+
+def check_fit(events: pd.DataFrame, timing: Timing, n_scans: int, path: Path) -> None:
+    """Refuse a TR under which the events and the scans do not end together.
+
+    A run may have been stopped early, so the better the TR's source, the more is let pass.
+    """
+    onsets_s = events["onset_s"].dropna()
+    if onsets_s.empty:
+        return
+    run_s = timing.start_s + n_scans * timing.tr_s
+    end_s, late = (onsets_s + events["duration_s"]).max(), (onsets_s > run_s).sum()
+    allowed = {"the header": 0.05, "the sidecar": 0.2, "data.tr_s": 0.5}[timing.source]
+    idle = len(onsets_s) >= 8 and end_s + 30 < 0.75 * run_s
+    scans = f"{n_scans} scans last {run_s:g} s with a TR of {timing.tr_s:g} s from {timing.source}"
+    if late > max(allowed * len(onsets_s), len(onsets_s) > 2):
+        raise PlanumError(
+            f"{path}: {late} of {len(onsets_s)} events come after the last scan. They run to "
+            f"{end_s:g} s, and {scans}. Onsets must be in seconds from the run's start, not in "
+            "milliseconds. Set data.tr_s to the true TR, which also confirms a run stopped early."
+        )
+    if idle and timing.source == "the header":
+        raise PlanumError(
+            f"{path}: the events end at {end_s:g} s, but {scans}. Onsets must be in seconds, not "
+            "in scans. Set data.tr_s to the true TR, which also confirms a long rest at the end."
+        )
+    if idle or late > 1:
+        note(f"the events end at {end_s:g} s, and {scans}. Check the TR")
 
 
 def find_stimulus(name: str, events_folder: Path, manifest_folder: Path) -> Path | None:
@@ -67,7 +109,8 @@ def read_confounds(path: Path, n_scans: int, names: Sequence[str] | None = None)
     if path.suffix.lower() in (".txt", ".par", ".1d"):
         with reading(path, "motion parameters"):
             values = np.loadtxt(read_text(path).splitlines(), ndmin=2)
-        found = Confounds(values if names is None or len(names) else values[:, :0])
+        regressors = values if names is None or len(names) else values[:, :0]
+        found = Confounds(regressors, _displacement_mm(_motion(values, path)))
     else:
         found = _read_named(path, n_scans, names)
     if len(found.regressors) != n_scans:
@@ -78,6 +121,29 @@ def read_confounds(path: Path, n_scans: int, names: Sequence[str] | None = None)
     filled = np.ma.masked_invalid(found.regressors)
     regressors = (filled - filled.mean(axis=0)).filled(0) if filled.size else filled.data
     return Confounds(regressors, found.motion_mm, found.unsteady)
+
+
+def _motion(values: np.ndarray, path: Path) -> np.ndarray:
+    """Three shifts in mm and three rotations in radians, from the order of the file's program."""
+    if values.shape[1] < 6:
+        note("it has fewer than six motion parameters, so there is no baseline for head motion")
+        return values[:, :0]
+    if path.suffix.lower() == ".1d":  # AFNI. With -dfile, a scan's number comes first.
+        six = values[:, 1:7] if values.shape[1] == 9 else values[:, :6]
+        return np.c_[six[:, 3:], np.radians(six[:, :3])]
+    if path.suffix.lower() == ".par":  # FSL.
+        return values[:, [3, 4, 5, 0, 1, 2]]
+    if not path.name.startswith("rp_"):
+        note("its first six columns were taken as SPM's motion parameters, in mm and radians")
+    return values[:, :6]
+
+
+def _displacement_mm(motion: np.ndarray) -> np.ndarray | None:
+    """Framewise displacement: the summed steps of all six parameters."""
+    if motion.shape[1] != 6:
+        return None
+    steps = np.abs(np.diff(motion, axis=0, prepend=motion[:1]))
+    return np.nan_to_num(steps @ np.repeat([1, _HEAD_RADIUS_MM], 3))
 
 
 def _read_named(path: Path, n_scans: int, names: Sequence[str] | None) -> Confounds:
@@ -102,10 +168,11 @@ def _read_named(path: Path, n_scans: int, names: Sequence[str] | None) -> Confou
             f"{path} has no column {listing(absent)}. It has: {listing(table.columns)}. "
             "Choose among them with data.confounds, or take all with ['*']."
         )
-    motion = values(matching("framewise_displacement"))
+    stated = values(matching("framewise_displacement"))
+    motion = values(matching("trans_?") + matching("rot_?"))
     unsteady = (values(matching("non_steady_state_outlier*")) > 0).any(axis=1)
     return Confounds(
         values([column for found in chosen.values() for column in found]),
-        np.nan_to_num(motion[:, 0]) if motion.size else None,
+        np.nan_to_num(stated[:, 0]) if stated.size else _displacement_mm(motion),
         int(np.logical_and.accumulate(unsteady).sum()),  # Only those before the first steady scan.
     )

@@ -1,4 +1,4 @@
-"""Facial action units from OpenFace 1 and 2, DAIC-WOZ and py-feat."""
+"""Facial action units from OpenFace 1 and 2, DAIC-WOZ, py-feat and LibreFace."""
 
 import re
 from pathlib import Path
@@ -8,22 +8,43 @@ import pandas as pd
 
 from planum.core import limits
 from planum.core.errors import PlanumError
-from planum.io.cells import listing
+from planum.io.cells import listing, name_key
+from planum.io.media import picture_times
 from planum.io.tables import read_numbers
 from planum.io.tracks import TIME_ALIASES, Track, assemble, frame_rate
 
-_UNIT = re.compile(r"au_?(\d{1,2})(_?r)?")
-_TRACKING = ("frame", "face_id", "time", "confidence", "success")
+_UNIT = re.compile(r"au_?(\d{1,2})(_?r|_intensity)?")
+_TRACKING = (
+    "frame",
+    "face_id",
+    "time",
+    "confidence",
+    "success",
+    "time_ms",
+    "face_score",
+    "identity",
+)
+_ALIASES = {
+    **dict.fromkeys(_TRACKING, ()),
+    **TIME_ALIASES,
+    "frame": ("frame_idx",),
+    "time_ms": ("frame_time_in_ms", "timestamp_ms"),
+}
 _RATES_HZ = (1, 300)
 # OpenFace itself gives up below about this, but now and then flags such a frame as a success.
 _LEAST_CONFIDENCE = 0.75
 _SCRUBBED = -100  # DAIC-WOZ's mark for frames that were removed for privacy.
 _LARGEST_INTENSITY = 20
 _PASSER_BY = 0.1  # A face in at most this share of the main face's frames is ignored.
+_WEAKER = 0.1  # A detection that scores this much less than the best in its frame is false.
 
 
 def read_face(
-    path: str | Path, *, rate_hz: float | None = None, face_id: int | str | None = None
+    path: str | Path,
+    *,
+    rate_hz: float | None = None,
+    face_id: int | str | None = None,
+    video: str | Path | None = None,
 ) -> Track:
     """Read one person's action-unit intensities, named like "AU04" and sorted by number.
 
@@ -33,9 +54,14 @@ def read_face(
         The video's frame rate. It is used only where the timestamps are absent or absurd.
     face_id
         Which face to read, in a file that follows several.
+    video
+        The file that was tracked, whose pictures give the frames their true times.
     """
-    aliases = {**dict.fromkeys(_TRACKING, ()), **TIME_ALIASES}
-    frame = read_numbers(path, lambda name: name in _TRACKING or _UNIT.fullmatch(name), (), aliases)
+    frame = read_numbers(
+        path, lambda name: name in _TRACKING or _UNIT.fullmatch(name), (), _ALIASES, ["identity"]
+    )
+    if "time_ms" in frame:
+        frame["time"] = frame.pop("time_ms") / 1000
     units = _units(frame, path)
     if frame.empty:
         raise PlanumError(f"{path} has a header and no frames.")
@@ -44,7 +70,7 @@ def read_face(
         raise PlanumError(f"{path} has no values under {listing(blank)}. Track the video again.")
     frame = frame.drop(columns=empty.difference(list(units)))
     frame, face_notes = _one_face(frame, face_id, path)
-    times_s, clock_notes = _clock(frame, rate_hz, path)
+    times_s, clock_notes = _clock(frame, rate_hz, video, path)
 
     intensities = frame[list(units)].rename(columns=units)
     values = intensities.to_numpy()
@@ -58,7 +84,10 @@ def read_face(
             f"{values[row, unit]:g}, and intensities run from 0 to 5. A spreadsheet may have lost "
             "the decimal points: use the tracker's own file."
         )
-    return assemble(intensities, times_s, valid, path, face_notes + clock_notes)
+    notes = face_notes + clock_notes
+    if np.array_equal(np.unique(values[valid]), [0, 1]):
+        notes += ("its units are only ever 0 or 1, and were read as intensities",)
+    return assemble(intensities, times_s, valid, path, notes)
 
 
 def _units(frame: pd.DataFrame, path: str | Path) -> dict[str, str]:
@@ -83,32 +112,63 @@ def _one_face(
     frame: pd.DataFrame, face_id: int | str | None, path: str | Path
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The rows of ``face_id``, or else of the main face if the others are seen only briefly."""
-    ids = frame["face_id"].fillna(0) if "face_id" in frame else pd.Series(0.0, frame.index)
+    notes: tuple[str, ...] = ()
+    if "face_score" in frame and "frame" in frame:  # py-feat has a row for each detection.
+        by_frame = frame.groupby("frame")["face_score"]
+        weak = frame["face_score"] < by_frame.transform("max") - _WEAKER
+        # What is there most of the time is a person, however unsure the detector is.
+        if face_id in (None, "") and 0 < frame["frame"][weak].nunique() <= by_frame.ngroups / 2:
+            frame, notes = frame[~weak], (f"weaker second detections dropped: {weak.sum()}",)
+    ids = pd.Series("0", frame.index)
+    if "face_id" in frame:
+        codes, distinct = pd.factorize(frame["face_id"].fillna(0))
+        ids = pd.Series(np.array([f"{face:.0f}" for face in distinct])[codes], frame.index)
+    elif "identity" in frame and (face_id not in (None, "") or _is_crowded(frame)):
+        ids = frame["identity"].fillna("none")  # Unless needed: it splits one person into many.
     seen = _tracked(frame).groupby(ids).sum().sort_values(ascending=False, kind="stable")
-    faces = listing(f"{face:.0f} ({count} frames)" for face, count in seen.items())
-    if face_id is not None and face_id != "":
-        chosen = ids == pd.to_numeric(face_id, errors="coerce")
+    faces = listing(f"{face} ({count} frames)" for face, count in seen.items())
+    if face_id not in (None, ""):
+        chosen = ids.isin([face for face in seen.index if name_key(face) == name_key(str(face_id))])
         if not chosen.any():
             raise PlanumError(f"{path} has no face_id {face_id}. It has: {faces}.")
-        return frame[chosen], ()
-    if len(seen) < 2:
+        frame = frame[chosen]
+        if "face_score" in frame and "frame" in frame:
+            best = frame.sort_values("face_score", ascending=False, kind="stable")
+            frame = best.drop_duplicates("frame").sort_index()
         return frame, ()
+    if len(seen) < 2:
+        return frame, notes
     if seen.iloc[1] > _PASSER_BY * seen.iloc[0]:
         raise PlanumError(
             f"{path} follows several faces: {faces}. Give the subject's in the manifest's "
             "face_id column, or crop the video to them and track it again."
         )
-    return frame[ids == seen.index[0]], (f"the first of these faces was read: {faces}",)
+    return frame[ids == seen.index[0]], (*notes, f"the first of these faces was read ({faces})")
+
+
+def _is_crowded(frame: pd.DataFrame) -> bool:
+    return "frame" in frame and frame["frame"].duplicated().mean() > _PASSER_BY / 2
 
 
 def _clock(
-    frame: pd.DataFrame, rate_hz: float | None, path: str | Path
+    frame: pd.DataFrame, rate_hz: float | None, video: str | Path | None, path: str | Path
 ) -> tuple[np.ndarray, tuple[str, ...]]:
-    """The timestamps, or else frame numbers over the given rate."""
+    """The times of the video's pictures, or the timestamps, or frame numbers over the rate."""
     times_s = frame["time"].to_numpy() if "time" in frame else np.zeros(len(frame))
     implied_hz = frame_rate(times_s, path)
     numbered = "frame" in frame and frame["frame"].nunique() > 1
     counts = frame["frame"].to_numpy() if numbered else np.arange(len(frame), dtype=float)
+    if numbered and "success" in frame and np.nanmin(counts) >= 1:
+        counts = counts - 1  # OpenFace counts from 1, and the others from 0.
+    notes: tuple[str, ...] = ()
+    if video and len(shown_s := picture_times(video)) > 1:
+        # Trackers drop a last frame or two, and py-feat may take only every few.
+        slack = 3 + 2 * np.diff(np.unique(counts)).max(initial=1) if numbered else 3
+        if not (counts.min() >= 0 and 0 < len(shown_s) - counts.max() <= slack):
+            notes = (f"its frames are not the video's {len(shown_s)}, so it keeps its own times",)
+        elif np.abs(shown_s[counts.astype(int)] - times_s).max() > np.diff(shown_s).mean() / 2:
+            # OpenFace stamps frames at one fixed rate, whatever the video does.
+            return shown_s[counts.astype(int)], ("its frames take their times from the video",)
     if not implied_hz:
         fault = "its timestamps never change" if "time" in frame else "it has no timestamps"
     elif not _RATES_HZ[0] <= implied_hz <= _RATES_HZ[1]:
@@ -118,11 +178,9 @@ def _clock(
     elif numbered and len(np.unique(times_s)) < 0.9 * len(np.unique(counts)):
         fault = "its timestamps stand still from frame to frame"
     else:
-        return times_s, ()
+        return times_s, notes
     if rate_hz is None:
         raise PlanumError(f"{path}: {fault}. Give the video's frame rate as data.face_rate_hz.")
     if not _RATES_HZ[0] <= rate_hz <= _RATES_HZ[1]:
         raise PlanumError(f"data.face_rate_hz is {rate_hz}. Use {_RATES_HZ[0]} to {_RATES_HZ[1]}.")
-    if "success" in frame and np.nanmin(counts) >= 1:  # OpenFace counts from 1, py-feat from 0.
-        counts = counts - 1
     return counts / rate_hz, (f"{fault}, so {rate_hz:g} frames a second were assumed",)

@@ -1,6 +1,7 @@
 """Opening users' files: within a size limit, and with failures that name the file."""
 
 import gzip
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,11 +11,17 @@ from bs4.dammit import UnicodeDammit
 from planum.core import limits
 from planum.core.errors import PlanumError
 
+FETCH = "If DataLad or git-annex holds it, fetch it with datalad get."
+# Read as Western text, a word of another script becomes accents and signs with no plain letter.
+_OTHER_SCRIPT = re.compile(r"[^\0-\x7f]{4}|(?<![A-Za-z])[^\0-\x7f\xa0]{2,}(?![A-Za-z\x80-\uffff])")
+
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever a parser raises on a damaged file into our own error."""
     try:
+        if path.is_symlink() and not path.exists():
+            raise PlanumError(f"{path} is a link to nothing. {FETCH}")
         if not path.is_file():
             raise PlanumError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}.")
         if not path.stat().st_size:
@@ -27,6 +34,11 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise PlanumError(
             f"{path} cannot be read as {kind} ({cause}). Check that it is whole, or save it again."
         ) from error
+
+
+def visible(folder: Path, pattern: str) -> list[Path]:
+    """The files that match, in order, without hidden ones such as the ``._`` twins of macOS."""
+    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
 
 
 def suffix(path: Path) -> str:
@@ -45,10 +57,22 @@ def read_bytes(path: Path, limit: limits.Limit = limits.TEXT_MB) -> bytearray:
     return content
 
 
-def decode(content: bytes | bytearray) -> str:
-    """UTF-8, UTF-16 with a byte-order mark, or Windows' Western encoding, with plain newlines."""
-    text = UnicodeDammit(bytes(content), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def decode(content: bytes | bytearray, exact: Path | None = None) -> str:
+    """UTF-8, UTF-16 with a byte-order mark, or Windows' Western encoding, with plain newlines.
+
+    ``exact`` names a file whose every word matters, and which is refused rather than garbled.
+    """
+    decoded = UnicodeDammit(bytes(content), user_encodings=["utf-8", "cp1252"])
+    text = (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
+    if exact and "utf" not in str(decoded.original_encoding):
+        western = bytes(content).decode("latin-1")
+        if garbled := _OTHER_SCRIPT.search(western):
+            raise PlanumError(
+                f"{exact}, line {len(western[: garbled.end()].encode().splitlines())}: the text is "
+                "in an encoding such as GBK, Shift JIS or Windows-1251. Save it as CSV (UTF-8) or "
+                "XLSX."
+            )
+    return text
 
 
 def read_text(path: Path, limit: limits.Limit = limits.TEXT_MB) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems
+from planum.io.files import visible
 
 #: Each code's name, and its class in Table 1 of Wu et al. (2017). That table's "Distress" is read
 #: as "dis", the only code near it. "xxx" means that the annotators did not agree.
@@ -36,7 +37,7 @@ _SUMMARY = re.compile(
 
 def read_iemocap(folder: Path, problems: Problems) -> pd.DataFrame:
     """A manifest of the release in ``folder``, or of one session's folder."""
-    files = sorted([*folder.glob(f"Session*/{_LABEL_FILES}"), *folder.glob(_LABEL_FILES)])
+    files = [*visible(folder, f"Session*/{_LABEL_FILES}"), *visible(folder, _LABEL_FILES)]
     if not files:
         raise PlanumError(
             f"{folder} is a folder without Session*/{_LABEL_FILES}. Set data.manifest to a "

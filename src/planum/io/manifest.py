@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -16,7 +16,10 @@ import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems
-from planum.io.cells import column_name, listing, name_key, numbers
+from planum.io import missing
+from planum.io.cells import NO_NUMBER, column_name, listing, name_key, numbers
+from planum.io.files import FETCH
+from planum.io.notes import note, noting
 from planum.io.query import select
 from planum.io.tables import read_table
 
@@ -47,11 +50,14 @@ class Manifest:
         or "", `TEXT_COLUMNS` hold text, and the others are floats where all values are numbers.
     left_out
         ``id``, ``subject`` and ``reason`` for the rows that have no target.
+    notes
+        Sentences on what was left out or assumed.
     """
 
     path: Path
     table: pd.DataFrame
     left_out: pd.DataFrame
+    notes: tuple[str, ...] = ()
 
     def place(self, row: Hashable) -> str:
         """A row's address for a message: "study.csv, row 14"."""
@@ -73,9 +79,30 @@ def read_manifest(
     and a file that is missing becomes "", so that later checks pass over it.
     """
     path = Path(path).expanduser().absolute()
-    renamed = {column_name(ours): column_name(theirs) for ours, theirs in (columns or {}).items()}
+    with noting() as notes:
+        manifest = _read(path, target, regression, query, columns or {})
+        _check_names(manifest, problems)
+        if target and not regression:
+            _check_one_class_each(manifest, problems)
+    _locate_files(manifest, problems)
+    _check_repeats(manifest, problems)
+    if target and manifest.table["label"].nunique() < 2:
+        found = listing(manifest.table["label"].unique())
+        problems.add(
+            f"{path.name}: {column_name(target)} is {found or 'empty'} in every row"
+            f"{' that data.query selects' if query else ''}. "
+            f"Two or more {'values' if regression else 'classes'} are needed."
+            + "".join(f" Besides, {remark}." for remark in notes if "left out" in remark)
+        )
+    return replace(manifest, notes=tuple(f"{path.name}: {remark}." for remark in notes))
+
+
+def _read(
+    path: Path, target: str | None, regression: bool, query: str | None, columns: Mapping[str, str]
+) -> Manifest:
+    renamed = {column_name(ours): column_name(theirs) for ours, theirs in columns.items()}
+    table = _read_columns(path, renamed, [*columns.values(), *filter(None, [target])])
     target = column_name(target) if target else None
-    table = _read_columns(path, renamed, target)
     for column in set(FILE_COLUMNS) & set(table):
         table[column] = table[column].str.replace("\\", "/", regex=False)
     table["id"] = _ids(table)
@@ -85,6 +112,8 @@ def read_manifest(
             raise PlanumError(f"data.query {query!r} selects none of the rows of {path}.")
         table = table[chosen].copy()
     labels = _labels(table, path, target, regression)
+    if target:
+        _check_codes(labels, path, target, query)
     if target not in ("label", renamed.get("label", "label")) and "label" in table:
         table["original_label"] = table["label"]
     table = table.drop(columns=list(set(renamed.values()) - {*renamed, target}))
@@ -92,22 +121,71 @@ def read_manifest(
 
     absent = (labels.isna() | (labels == "")) & (target is not None)
     left_out = table.loc[absent, ["id", "subject"]].assign(reason=f"it has no {target}")
-    table = table[~absent].copy()
-    for column in table.columns.difference([*FILE_COLUMNS, *TEXT_COLUMNS]):
-        with suppress(PlanumError):
-            table[column] = numbers(table, column, path)
-    manifest = Manifest(path, table, left_out)
-    _check_names(manifest, problems)
-    _locate_files(manifest, problems)
-    _check_repeats(manifest, problems)
-    if target and manifest.table["label"].nunique() < 2:
-        found = listing(manifest.table["label"].unique())
-        problems.add(
-            f"{path.name}: {target} is {found or 'empty'} in every row"
-            f"{' that data.query selects' if query else ''}. "
-            f"Two or more {'values' if regression else 'classes'} are needed."
+    if absent.any():
+        marks = table.attrs["marks"].get(renamed.get(str(target), target), [])
+        note(
+            f"{absent.sum()} of {len(absent)} rows have no {target} and are left out "
+            f"({listing(left_out['id'], 3)})"
+            + (f". {' or '.join(map(repr, marks))} counts as missing" if marks else "")
+            + (": if it is a class, rename it" if marks and not regression else "")
         )
-    return manifest
+    table = table[~absent].copy()
+    _type_covariates(table, path, target)
+    table = _without_twins(table)
+    table.attrs.clear()
+    return Manifest(path, table, left_out)
+
+
+def _check_codes(labels: pd.Series, path: Path, target: str, query: str | None) -> None:
+    """A code such as -99 would be a rating or a class. One that the query names is meant."""
+    values = pd.to_numeric(labels, errors="coerce")
+    if (values.isna() & (labels != "") & labels.notna()).any():  # Among words, any code stands out.
+        values = values.fillna(0)
+    named = [float(number) for number in re.findall(r"-?\d+", query or "")]
+    if len(coded := values[missing.codes(values.to_numpy(float)) & ~values.isin(named)]):
+        found = " and ".join(f"{code:g}" for code in coded.unique())
+        raise PlanumError(
+            f"{path.name}, row {listing(coded.index, 5)}: {target} is {found}, far from its other "
+            "values, as a code for missing would be. Empty those cells. If a value is true, name "
+            f"it in a query, as in data.query='{target} <= {coded.max():g}'."
+        )
+
+
+def _type_covariates(table: pd.DataFrame, path: Path, target: str | None) -> None:
+    """Make floats of the columns of quantities. A stray word or a code in one is missing."""
+    dropped = []
+    for column in table.columns.difference([*FILE_COLUMNS, *TEXT_COLUMNS], sort=False):
+        cells = table[column]
+        if (stray := missing.strays(cells)) is None:
+            continue
+        if stray.any() and column in (target, "original_label"):  # These are classes.
+            continue
+        table[column] = cells.mask(stray, "")
+        try:
+            values = numbers(table, column, path)
+        except PlanumError as error:
+            table[column] = cells
+            note(f"{column} is read as text, since in {str(error).removeprefix(f'{path}, ')[:-1]}")
+            continue
+        if column != target:
+            stray |= missing.codes(values)
+        table[column] = np.where(stray, np.nan, values)
+        dropped += [f"{column} {cell!r} in row {row}" for row, cell in cells[stray].items()]
+    if dropped:
+        note(f"these were read as missing: {listing(dropped, 6)}")
+
+
+def _without_twins(table: pd.DataFrame) -> pd.DataFrame:
+    """Number both of two covariates whose headers make one name, so that neither is mistaken."""
+    names = {}
+    for header, name in table.attrs["headers"].items():
+        plain = column_name(header)
+        if name != plain and name.startswith(f"{plain}_") and name[len(plain) + 1 :].isdecimal():
+            if plain in table and plain not in (*FILE_COLUMNS, *TEXT_COLUMNS):
+                names[plain] = f"{plain}_first"
+            other = names.get(plain, plain)
+            note(f"two headers read as {plain}: {header!r} is {name}, and the other is {other}")
+    return table.rename(columns=names)
 
 
 def locate(name: str, folder: Path) -> Path:
@@ -120,7 +198,11 @@ def locate(name: str, folder: Path) -> Path:
     exact = Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
     with suppress(OSError):
         if (written := folder / name).exists():
-            return written.resolve() if ".." in written.parts else exact
+            # Only the folder is resolved: the file may be a link into an annex, far from its kin.
+            up = ".." in written.parts
+            return Path(os.path.normpath(written.parent.resolve() / written.name)) if up else exact
+        if written.is_symlink():
+            raise PlanumError(f"file {name} is a link to nothing. {FETCH}")
         found = Path(exact.anchor)
         for part in exact.parts[1:]:
             alike = [found / part]
@@ -139,11 +221,10 @@ def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _read_columns(path: Path, renamed: Mapping[str, str], target: str | None) -> pd.DataFrame:
+def _read_columns(path: Path, renamed: Mapping[str, str], named: Iterable[str]) -> pd.DataFrame:
     """The table, with the mapped columns under both our names and the user's."""
     aliases: dict[str, tuple[str, ...]] = dict.fromkeys([*FILE_COLUMNS, *TEXT_COLUMNS], ())
-    if target:
-        aliases[target] = ()
+    aliases |= {column_name(header): (header,) for header in named}
     required = list(renamed.values())
     if "subject" not in renamed:
         aliases["subject"] = tuple(name for name in _SUBJECT_ALIASES if name not in required)
@@ -184,7 +265,13 @@ def _labels(table: pd.DataFrame, path: Path, target: str | None, regression: boo
         )
     if regression:
         return pd.Series(numbers(table, target, path), table.index)
-    return commonest_spelling(table[target])
+    labels = commonest_spelling(table[target])
+    if len(merged := table[target][labels != table[target]].drop_duplicates()):
+        pairs = (f"{written!r} as {labels[row]}" for row, written in merged.items())
+        note(f"some labels were read as their commonest spelling: {listing(pairs, 4)}")
+    # Beside a plus, a dash is a class. "None" and "unknown" may be too.
+    blank = labels.str.lower().isin(NO_NUMBER - {"na", "none", "unknown"})
+    return labels if labels.str.contains("+", regex=False).any() else labels.mask(blank, "")
 
 
 def commonest_spelling(names: pd.Series) -> pd.Series:
@@ -212,6 +299,40 @@ def _check_names(manifest: Manifest, problems: Problems) -> None:
             f"{manifest.place(others[0])}: id {table['id'][first]} is also that of row {first}. "
             "Give each row its own id, or remove the column."
         )
+
+
+def _check_one_class_each(manifest: Manifest, problems: Problems) -> None:
+    """A code that a patient and a control share would make theirs a study within subjects."""
+    table = manifest.table[manifest.table["subject"] != ""]
+    by_subject = table.groupby("subject", sort=False)
+    mixed = by_subject["label"].nunique() > 1
+    # In a study of clips, whose subjects differ in their numbers of rows, a few are truly mixed.
+    of_clips = by_subject.size()[~mixed].nunique() > 1
+    sizes = table[table["subject"].map(mixed)].groupby(["subject", "label"]).size()
+    rare = mixed.mean() <= (0.05 if of_clips else 0.25) or (
+        mixed.sum() == 1 and len(mixed) > 4 and sizes.min() > 2
+    )
+    for column in {"sex", "gender"} & set(table):
+        sexes = table[column].replace("", np.nan).map(lambda s: str(s)[0].lower(), "ignore")
+        rare |= (mixed & (sexes.groupby(table["subject"]).nunique() > 1)).any()
+    if not rare:
+        if 0 < mixed.mean() <= 0.25:
+            note(
+                f"only {mixed.sum()} of {len(mixed)} subjects have several labels "
+                f"({listing(mixed.index[mixed], 4)}). Check that no two people share a code"
+            )
+        return
+    for subject in mixed.index[mixed]:
+        rows = by_subject.get_group(subject)
+        found = " and ".join(f"{a} in row {n}" for n, a in rows["label"].drop_duplicates().items())
+        if "visit" in rows and rows.groupby("visit")["label"].nunique().max() == 1:
+            note(f"subject {subject} is {found}, and counts as one person who changed class")
+        else:
+            problems.add(
+                f"{manifest.path.name}: subject {subject} is {found}, while {(~mixed).sum()} "
+                "others have one label each. Give two people two codes. If one person changed "
+                "class, tell the rows apart in a visit column."
+            )
 
 
 def _locate_files(manifest: Manifest, problems: Problems) -> None:

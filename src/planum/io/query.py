@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError
-from planum.io.cells import column_name, is_number, listing, name_key, numbers
+from planum.io.cells import find_column, is_number, listing, name_key, numbers
 
 _TOKEN = re.compile(r"""('[^']*'|"[^"]*")|`([^`]*)`|([&|])""")
 _METHODS = frozenset(
@@ -47,12 +47,11 @@ class _Binder(ast.NodeTransformer):
         self.table, self.path = table, path
         self.columns: dict[str, pd.Series] = {}
 
-    @staticmethod
-    def token(match: re.Match[str]) -> str:
+    def token(self, match: re.Match[str]) -> str:
         text, quoted_name, operator = match.groups()
         if operator:  # In a pandas query these bind as loosely as the words do.
             return " and " if operator == "&" else " or "
-        return text or f"_{column_name(quoted_name)}"
+        return text or f"_{find_column(self.table, quoted_name)}"
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         sides = [node.left, *node.comparators]
@@ -93,12 +92,12 @@ class _Binder(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def _text(self, node: ast.Name) -> pd.Series:
-        if column_name(node.id) not in self.table:
+        if (name := find_column(self.table, node.id)) not in self.table:
             raise PlanumError(
                 f"{self.path} has no {node.id.lstrip('_')} column. It has: "
                 f"{listing(self.table.columns, 30)}. Put quotation marks around a value."
             )
-        return self.table[column_name(node.id)]
+        return self.table[name]
 
     def _bind(self, node: ast.Name, *, numeric: bool) -> None:
         text = self._text(node)

@@ -21,7 +21,8 @@ from planum.core import limits
 from planum.core.errors import PlanumError
 from planum.io.atomic import atomic
 from planum.io.cells import MISSING, column_name, is_number, listing, numbers, seconds
-from planum.io.files import decode, read_text, reading, suffix
+from planum.io.files import decode, read_bytes, reading, suffix
+from planum.io.notes import note
 
 Aliases = Mapping[str, str | Sequence[str]]
 
@@ -46,8 +47,25 @@ def read_table(
     -------
     pandas.DataFrame
         Headers are in lower_snake, and the index is the row number that a spreadsheet shows.
+        ``attrs["headers"]`` maps each header as written to its name, and ``attrs["marks"]`` maps
+        a name to the marks for missing in its column.
     """
     return _read(Path(path), _Header(required, aliases), limits.TEXT_MB)
+
+
+def read_headless(path: Path, is_value: Callable[[str], bool]) -> pd.DataFrame | None:
+    """A text table with numbered columns, if it has no header: its first row has two values."""
+    if suffix(path) not in (".txt", ".tsv", ".csv"):
+        return None
+    with reading(path, "a table"):
+        lines = decode(read_bytes(path), path).split("\n")
+    rows = {number: line for number, line in enumerate(lines, start=1) if line.strip()}
+    first = next(iter(rows.values()), "")
+    for separator in ("\t", ";", ",", None):
+        if sum(is_value(cell.strip()) for cell in first.split(separator)) >= 2:
+            cells = [[_clean(cell) for cell in line.split(separator)] for line in rows.values()]
+            return pd.DataFrame(cells, list(rows), dtype=object).fillna("")
+    return None
 
 
 def read_numbers(
@@ -55,24 +73,25 @@ def read_numbers(
     wanted: Callable[[str], object],
     required: Sequence[str] = (),
     aliases: Aliases | None = None,
+    text: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Read the ``wanted`` columns of a long table as floats; otherwise like `read_table`.
 
     Plain files are parsed by Arrow, which releases the GIL. Any other is parsed as in
     `read_table`, which is slower but names the row of a fault. A column called ``time`` may hold
-    ``hh:mm:ss``, and columns of text are skipped.
+    ``hh:mm:ss``, and columns of text are skipped, unless ``text`` names them.
     """
     path, header = Path(path), _Header(required, aliases, wanted)
     with reading(path, "a table"):
-        frame = _read_with_arrow(path, header)
+        frame = _read_with_arrow(path, header, text)
     if frame is None:
         table = _read(path, header, limits.RESAVED_TRACK_MB)
         columns = {
             name: (seconds if name == "time" else numbers)(table, name, path)
             for name in table
-            if name in header.spellings or not _is_text(table[name])
+            if name not in text and (name in header.spellings or not _is_text(table[name]))
         }
-        frame = pd.DataFrame(columns, index=table.index)
+        frame = pd.DataFrame(columns, index=table.index).join(table.filter(text).replace("", None))
     return frame.dropna(how="all")
 
 
@@ -100,7 +119,7 @@ def _clean(cell: str) -> str:
     cell = cell.strip().strip("\ufeff\u200b")
     if cell.startswith("'") and _FORMULA.match(cell):
         cell = cell[1:].strip()
-    return "" if cell in MISSING else unicodedata.normalize("NFC", cell)
+    return unicodedata.normalize("NFC", cell)
 
 
 class _Header:
@@ -113,10 +132,9 @@ class _Header:
         wanted: Callable[[str], object] = lambda name: True,
     ) -> None:
         self.required, self.wanted = required, wanted
-        self.spellings = {
-            name: [_bare(each) for each in (name, *([other] if isinstance(other, str) else other))]
-            for name, other in {**dict.fromkeys(required, ()), **(aliases or {})}.items()
-        }
+        others = {**dict.fromkeys(required, ()), **(aliases or {})}
+        self.others = {n: [each] if isinstance(each, str) else each for n, each in others.items()}
+        self.spellings = {n: list(map(_bare, [n, *each])) for n, each in self.others.items()}
 
     def likeness(self, row: Sequence[str]) -> tuple[int, int]:
         """How many required columns a row names, then how many words it holds."""
@@ -132,14 +150,23 @@ class _Header:
         return max(_SEPARATORS, key=lambda separator: self.find(_peek(text, separator))[0])
 
     def columns(self, row: Sequence[str], place: str) -> dict[str, int]:
-        """Each wanted column's position. A repeated name that we do not rely on gets a number."""
+        """Each wanted column's position. Of alike names, all but the one meant get a number."""
+        row = list(map(_clean, row))
         names, bare = [column_name(cell) for cell in row], [_bare(cell) for cell in row]
         for name, spellings in self.spellings.items():
             found = next((spelling for spelling in spellings if spelling in bare), None)
-            if found and bare.count(found) > 1:
+            if not (alike := [at for at, each in enumerate(bare) if each == found]):
+                continue
+            twins = [row[at] for at in alike]
+            exact = next((each for each in (*self.others[name], name) if each in twins), None)
+            meant = [at for at in alike if row[at] == exact] or [
+                at for at in alike if names[at] == name
+            ]
+            if len(meant := meant or alike) > 1:
                 raise PlanumError(f"{place}: two columns are called {name}. Rename one.")
-            if found:
-                names[bare.index(found)] = name
+            for at in alike:
+                names[at] = f"{name}_{at + 1}" if names[at] == name else names[at]
+            names[meant[0]] = name
         if absent := [name for name in self.required if name not in names]:
             raise PlanumError(
                 f"{place}: the header has no {' or '.join(absent)} column. "
@@ -175,30 +202,52 @@ def _read(path: Path, header: _Header, limit: limits.Limit) -> pd.DataFrame:
     with reading(path, "a table"):
         if suffix(path) in (".xlsx", ".xlsm"):
             return _read_workbook(path, header)
-        text = read_text(path, limit)
+        content = read_bytes(path, limit)
+        text = decode(content, None if b"\0" in content else path)
         if "\0" in text:
             raise PlanumError(f"{path} is not a text table. Save it as CSV (UTF-8) or XLSX.")
         separator = header.separator(text)
+        if _has_bare_decimal_commas(text):
+            text, separator = text.replace(", ", ";"), ";"
         table = _tabulate(path, lambda: _csv_rows(path, text, separator), header)
     if separator == ";":  # Spreadsheets choose semicolons where the comma marks decimals.
         table.attrs["decimal_mark"] = ","
     return table
 
 
+def _has_bare_decimal_commas(text: str) -> bool:
+    """OpenFace, where the comma marks decimals, parts its cells by a comma and a space."""
+    header, *rows = islice(_lines(text or "\n"), 10)
+    width = header.count(",")
+    spaced = all(line.count(", ") == width > 0 and ";" not in line for line in (header, *rows))
+    return spaced and any(re.search(r", -?\d+,\d", row) for row in rows)
+
+
 def _csv_rows(path: Path, text: str, separator: str) -> Iterator[list[str]]:
-    width = 0
-    for number, row in enumerate(_split(text, separator), start=1):
+    width, lines = 0, list[str]()  # The lines of the present row.
+    taken = (lines.append(line) or line for line in _lines(text))  # type: ignore[func-returns-value]
+    rows = csv.reader(taken, delimiter=separator, skipinitialspace=True)
+    for number, row in enumerate(rows, start=1):
         width = max(width, len(row))
-        if "\n" in "".join(row) and any(
-            line.count(separator) >= max(width - 1, 1)
-            for cell in row
-            for line in cell.split("\n")[1:]
-        ):
-            raise PlanumError(
-                f"{path}, row {number}: a quotation mark is left open, and swallows the rows "
-                "below it. Close or remove it."
-            )
+        below = [line for cell in row for line in cell.split("\n")[1:]] if len(lines) > 1 else []
+        if any(line.count(separator) >= max(width - 1, 1) for line in below):
+            if not _is_well_quoted(lines, separator):
+                raise PlanumError(
+                    f"{path}, row {number}: a quotation mark is left open, and swallows the rows "
+                    "below it. Close or remove it."
+                )
+            note(f"row {number} has a quoted cell of several lines, which was read as one cell")
+        lines.clear()
         yield row
+
+
+def _is_well_quoted(lines: Sequence[str], separator: str) -> bool:
+    """Whether a row is valid CSV, and none of its quotation marks stands alone, as for ditto."""
+    try:
+        row = next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return not any("\n" in cell and cell[0] in f"\n{separator}" for cell in row)
 
 
 def _tabulate(path: Path, rows: Callable[[], Iterator[list[str]]], header: _Header) -> pd.DataFrame:
@@ -213,12 +262,18 @@ def _tabulate(path: Path, rows: Callable[[], Iterator[list[str]]], header: _Head
         if "".join(row[len(titles) :]).strip():
             raise PlanumError(
                 f"{path}, row {number}: it has {len(row)} cells, and the header has {len(titles)}. "
-                "Put quotation marks around a cell that holds the separator."
+                "Put quotation marks around a cell that holds the separator. If the numbers have "
+                "decimal commas, part the cells by semicolons."
             )
         record = [_clean(row[at]) if at < len(row) else "" for at in columns.values()]
-        if any(record) and row != titles:
+        if not MISSING.issuperset(record) and row != titles:
             records[number] = record
-    return pd.DataFrame(list(records.values()), list(records), list(columns), dtype=str)
+    table = pd.DataFrame(list(records.values()), list(records), list(columns), dtype=str)
+    marks = {name: sorted(MISSING.intersection(table[name].unique()) - {""}) for name in table}
+    table = table.mask(table.isin(MISSING), "")
+    table.attrs["headers"] = {_clean(titles[at]): name for name, at in reversed(columns.items())}
+    table.attrs["marks"] = {name: found for name, found in marks.items() if found}
+    return table
 
 
 def _read_workbook(path: Path, header: _Header) -> pd.DataFrame:
@@ -252,8 +307,14 @@ def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
 def _cell_text(cell: Any) -> str:
     """A workbook's cell as text. Durations become seconds, and leading zeros are kept."""
     value = cell.value
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
     if isinstance(value, datetime.timedelta):
-        return str(value.total_seconds())
+        if "s" in re.sub(r"\[\$.*?\]", "", cell.number_format.lower()):
+            return str(value.total_seconds())
+        # Excel takes a typed 0:05 for five minutes. What it shows is what its CSV would hold.
+        minutes, rest = divmod(round(value.total_seconds()), 60)
+        return f"{value} shown as h:mm" if rest else f"{minutes // 60}:{minutes % 60:02d}"
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     if type(value) in (int, float) and value == int(value):
@@ -262,7 +323,7 @@ def _cell_text(cell: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _read_with_arrow(path: Path, header: _Header) -> pd.DataFrame | None:
+def _read_with_arrow(path: Path, header: _Header, text: Sequence[str]) -> pd.DataFrame | None:
     """The table if its header comes first and its wanted cells are plain numbers, else None."""
     limits.TRACK_MB.check(path.stat().st_size / 1e6, path)
     if suffix(path) not in (".csv", ".tsv", ".txt"):
@@ -276,7 +337,8 @@ def _read_with_arrow(path: Path, header: _Header) -> pd.DataFrame | None:
     except PlanumError:
         return None
     keys = {f"f{position}": name for name, position in columns.items()}
-    if len(keys) < 2:
+    numeric = [key for key, name in keys.items() if name not in text]
+    if len(numeric) < 2:
         return None
     names = [f"f{position}" for position in range(len(titles))]
     read = pyarrow.csv.ReadOptions(use_threads=False, skip_rows=1, column_names=names)
@@ -285,8 +347,9 @@ def _read_with_arrow(path: Path, header: _Header) -> pd.DataFrame | None:
     )
     convert = pyarrow.csv.ConvertOptions(
         include_columns=list(keys),
-        column_types=dict.fromkeys(keys, pa.float64()),
+        column_types={key: pa.float64() if key in numeric else pa.string() for key in keys},
         null_values=list(MISSING),
+        strings_can_be_null=True,
     )
     batches, n_rows = [], 0
     try:
@@ -295,9 +358,12 @@ def _read_with_arrow(path: Path, header: _Header) -> pd.DataFrame | None:
                 n_rows += batch.num_rows
                 limits.TABLE_ROWS.check(n_rows, path)
                 limits.TABLE_CELLS.check(n_rows * len(keys), path)
-                batches.append(batch.to_tensor(null_to_nan=True).to_numpy())
+                batches.append(batch)
     except pa.ArrowInvalid:
         return None
     if not batches:
         return None
-    return pd.DataFrame(np.concatenate(batches), range(2, n_rows + 2), list(keys.values()))
+    table, rows = pa.Table.from_batches(batches), range(2, n_rows + 2)
+    values = [batch.select(numeric).to_tensor(null_to_nan=True).to_numpy() for batch in batches]
+    frame = pd.DataFrame(np.concatenate(values), rows, [keys[key] for key in numeric])
+    return frame.assign(**{keys[key]: table[key].to_numpy() for key in keys if key not in numeric})

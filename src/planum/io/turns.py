@@ -1,5 +1,6 @@
 """Who speaks when, and the stretches in which the subject speaks alone."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,9 +12,15 @@ from planum.core import limits
 from planum.core.errors import PlanumError
 from planum.io.cells import caseless, listing
 from planum.io.files import reading, suffix
-from planum.io.turns_formats import FORMATS, Entry
+from planum.io.notes import note
+from planum.io.turns_formats import FORMATS, Entry, like_milliseconds
 
 _TOUCHING_S = 1e-6
+# What programs call a tier or a speaker that nobody has named.
+_NOBODY = re.compile(
+    r"|<na>|unknown|unnamed|none|default|silences|speech|sounding|vad|text|transcript(ion)?"
+    r"|(word|phone|phrase|sentence|segment|utterance)s?|tier\d*"
+)
 
 
 class Turn(NamedTuple):
@@ -37,17 +44,27 @@ def read_turns(path: str | Path, *, recording: str | Sequence[str] | None = None
     entries = []
     with reading(path, kind):
         for entry in parse(path):
-            _check(entry, f"{path}, {entry.place}")
+            if np.isnan(entry.start_s) or np.isnan(entry.stop_s):
+                raise PlanumError(f"{path}, {entry.place}: the turn lacks its start or its stop.")
             entries.append(entry)
             limits.TURNS.check(len(entries), path)
+    entries = _of_recording(entries, recording, path)
+    _check_times(entries, path)
     turns = [
-        Turn(entry.start_s, entry.stop_s, " ".join(entry.speaker.split()))
-        for entry in _of_recording(entries, recording, path)
-        if entry.stop_s > entry.start_s
+        Turn(max(entry.start_s, 0.0), entry.stop_s, " ".join(entry.speaker.split()))
+        for entry in entries
+        if entry.stop_s > max(entry.start_s, 0)
     ]
+    if 0 < (unnamed := sum(not turn.speaker for turn in turns)) < len(turns):
+        note(f"{unnamed} of {len(turns)} turns name nobody, and do not count as the subject's")
     if not turns:
         raise PlanumError(f"{path} holds no timed speech. Is it {kind}, aligned to the recording?")
     return sorted(turns)
+
+
+def names_nobody(turns: Iterable[Turn]) -> bool:
+    """Whether the turns say only when somebody speaks, and not who."""
+    return all(_NOBODY.fullmatch(caseless(turn.speaker)) for turn in turns)
 
 
 def subject_spans(turns: Sequence[Turn], speaker: str | None, path: str | Path) -> np.ndarray:
@@ -97,15 +114,26 @@ def _union(turns: Iterable[Turn]) -> np.ndarray:
     return np.array(edges, float)
 
 
-def _check(entry: Entry, place: str) -> None:
-    if np.isnan(entry.start_s) or np.isnan(entry.stop_s):
-        raise PlanumError(f"{place}: the turn lacks its start or its stop.")
-    if not 0 <= entry.start_s <= entry.stop_s:
+def _check_times(entries: list[Entry], path: Path) -> None:
+    """Transcribers now and then reverse a cue, or start one before the recording."""
+    starts_s, stops_s = (np.array([entry[at] for entry in entries], float) for at in (1, 2))
+    if like_milliseconds(starts_s, stops_s):
         raise PlanumError(
-            f"{place}: the turn runs from {entry.start_s:g} s to {entry.stop_s:g} s. "
-            "It must start at 0 or later, and stop after it starts."
+            f"{path}: its usual turn lasts {np.median(stops_s - starts_s):,.0f} s, so its times "
+            "seem to be in milliseconds. Give them in seconds, or in a table call the columns "
+            "start_ms and stop_ms."
         )
-    limits.RECORDING_HOURS.check(entry.stop_s / 3600, f"{place}: the turn's stop")
+    for entry in entries:
+        hours = max(abs(entry.start_s), abs(entry.stop_s)) / 3600
+        limits.RECORDING_HOURS.check(hours, f"{path}, {entry.place}: the turn's time")
+    faults = {"stop before they start": stops_s < starts_s, "start before 0 s": starts_s < 0}
+    for (fault, found), fate in zip(faults.items(), ("left out", "cut there"), strict=True):
+        if not found.any():
+            continue
+        told = f"{found.sum()} of {len(entries)} turns {fault} ({entries[found.argmax()].place})"
+        if found.sum() > max(2, 0.1 * len(entries)):
+            raise PlanumError(f"{path}: {told}. Check that its times are those of the recording.")
+        note(f"{told}, and are {fate}")
 
 
 def _of_recording(

@@ -1,21 +1,22 @@
 """One parser for each format of turns. `planum.io.turns` checks what they yield."""
 
-import html
 import json
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from praatio.utilities.textgrid_io import parseTextgridStr
+import numpy as np
+import pandas as pd
 
 from planum.core.errors import PlanumError
-from planum.io.cells import caseless, clock_seconds, listing, seconds
+from planum.io.cells import caseless, clock_seconds, column_name, is_time, listing, seconds
 from planum.io.files import read_bytes, read_text
-from planum.io.tables import read_table
+from planum.io.notes import note
+from planum.io.speakers import speakers
+from planum.io.tables import read_headless, read_table
 
 
 class Entry(NamedTuple):
@@ -28,24 +29,54 @@ class Entry(NamedTuple):
     recording: str = ""
 
 
-def _times(*words: str) -> list[str]:
-    units = ("", "_time", "_s", "_sec", "_seconds", "_time_s", "_time_sec", "_time_seconds")
-    return [word + unit for word in words for unit in units]
+def _named(
+    cues: Sequence[Entry], texts: Sequence[str], titles: Sequence[str] = ()
+) -> Iterator[Entry]:
+    """The cues under the names that their texts give. If none does, they stay as they are."""
+    names = speakers(texts, titles)
+    found = any(map(any, names))
+    for cue, own in zip(cues, names, strict=True):
+        yield from (cue._replace(speaker=name) for name in own) if found else [cue]
 
 
+def _spellings(words: str, units: Sequence[str]) -> list[str]:
+    return [
+        word + time + unit for word in words.split() for time in ("", "_time") for unit in units
+    ]
+
+
+_TIMES = {
+    "start": "start begin onset from tmin xmin",
+    "stop": "stop end offset to tmax xmax",
+    "duration": "duration dur",
+}
+_SECONDS_UNITS = ("", "_s", "_sec", "_seconds", "_ss_msec", "_hh_mm_ss_ms")  # The last are ELAN's.
+_MS_UNITS = ("_ms", "_msec", "_millis", "_milliseconds")
+_SPEAKER = [
+    "speaker",
+    "speaker_id",
+    "speaker_label",
+    "speaker_name",
+    "spk",
+    "talker",
+    "who",
+    "role",
+]
 _TABLE_ALIASES = {
-    "start": _times("start", "begin", "onset", "from", "tmin", "xmin"),
-    "stop": _times("stop", "end", "offset", "to", "tmax", "xmax"),
-    "duration": _times("duration", "dur"),
-    "speaker": ["speaker_id", "speaker_label", "speaker_name", "talker", "who", "role", "tier"],
+    **{
+        name: _spellings(words, _SECONDS_UNITS) + _spellings(words, _MS_UNITS)
+        for name, words in _TIMES.items()
+    },
+    "speaker": [*_SPEAKER, "tier"],
     "recording": ["recording_id", "file", "file_id", "filename", "uri", "audio"],
-    "text": ["value", "transcript", "utterance"],
+    "text": ["value", "transcript", "utterance", "annotation"],
     "confidence": [],
 }
 
 
 def _table(path: Path) -> Iterator[Entry]:
-    table = read_table(path, ["start"], _TABLE_ALIASES)
+    bare = read_headless(path, is_time)
+    table = read_table(path, ["start"], _TABLE_ALIASES) if bare is None else _titled(bare, path)
     if "stop" not in table and "duration" not in table:
         raise PlanumError(f"{path} has no stop or duration column. It has: {listing(table)}.")
     if "speaker" not in table and (unknown := [n for n in table if n not in _TABLE_ALIASES]):
@@ -53,23 +84,80 @@ def _table(path: Path) -> Iterator[Entry]:
             f"{path} has no speaker column. If one of these says who speaks, rename it to speaker, "
             f"and else remove them: {listing(unknown)}."
         )
-    starts_s = seconds(table, "start", path)
+    starts_s = _in_seconds(table, "start", path)
     if "stop" in table:
-        stops_s = seconds(table, "stop", path)
+        stops_s = _in_seconds(table, "stop", path)
     else:
-        stops_s = starts_s + seconds(table, "duration", path)
+        stops_s = starts_s + _in_seconds(table, "duration", path)
+    # Whisper's TSV names no unit, and nor does ELAN's export without a header.
+    unitless = bare is not None or list(table) == ["start", "stop", "text"]
+    if unitless and like_milliseconds(starts_s, stops_s):
+        starts_s, stops_s = starts_s / 1000, stops_s / 1000
+        note("its times were read as milliseconds")
+    entries, texts = [], []
     for row, cells in table.assign(start=starts_s, stop=stops_s).to_dict("index").items():
-        if cells.get("speaker") == "":
+        start_s, stop_s = round(cells["start"], 9), round(cells["stop"], 9)
+        if cells.get("speaker") == "" and bare is None:
             raise PlanumError(f"{path}, row {row}: the speaker is empty. Name one for every turn.")
+        if start_s < 0 or stop_s < start_s:  # In a typed table this is a slip to correct.
+            raise PlanumError(
+                f"{path}, row {row}: the turn runs from {start_s:g} s to {stop_s:g} s. "
+                "It must start at 0 or later, and stop after it starts."
+            )
         if "scrubbed_entry" not in cells.get("text", ""):  # DAIC-WOZ silenced these for privacy.
-            start_s, stop_s = round(cells["start"], 9), round(cells["stop"], 9)
             speaker, recording = cells.get("speaker", ""), cells.get("recording", "")
-            yield Entry(f"row {row}", start_s, stop_s, speaker, recording)
+            entries.append(Entry(f"row {row}", start_s, stop_s, speaker, recording))
+            texts.append(cells.get("text", ""))
+    yield from _named(entries, texts) if len({e.speaker for e in entries}) == 1 else entries
 
 
-_SECONDS = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
+def like_milliseconds(starts: np.ndarray, stops: np.ndarray) -> bool:
+    """Whether times are whole numbers, and as seconds would make turns of many minutes."""
+    whole = (np.r_[starts, stops] % 1 == 0).all()
+    return bool(len(starts) > 1 and whole and np.median(stops - starts) >= 1000)
+
+
+def _in_seconds(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
+    header = next((h for h, name in table.attrs.get("headers", {}).items() if name == column), "")
+    spelled = column_name(header).replace("_", "")
+    in_ms = any(spelled == each.replace("_", "") for each in _spellings(_TIMES[column], _MS_UNITS))
+    return seconds(table, column, path) / (1000 if in_ms else 1)
+
+
+def _titled(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Name the columns of Audacity's labels, and of ELAN's export.
+
+    Audacity writes start, stop and label. ELAN writes the tier, its participant, the start in up
+    to three forms, the stop and the duration in the same forms, and the text.
+    """
+    table = table[table[0] != "\\"]  # Audacity's lines of frequencies.
+    times = [name for name in table if all(map(is_time, table[name]))]
+    if times[:2] == [0, 1]:
+        columns = {"start": 0, "stop": 1, "speaker": 2}
+    else:
+        # A participant's code may be a number, but it is the same all through a tier.
+        times = [
+            n
+            for n in times
+            if n > 1 or table.groupby(0)[n].nunique().max() > 1 or n + 1 == times[-1]
+        ]
+        forms = (
+            [n for n in times if re.search(mark, "".join(table[n]))] for mark in (":", "[.,]", "")
+        )
+        start, stop, *_ = next((form for form in forms if len(form) > 1), [None, None])
+        if stop is None:
+            raise PlanumError(f"{path} has no header. Add one that names start, stop and speaker.")
+        columns = {"start": start, "stop": stop, "speaker": 0, "text": table.columns[-1]}
+    titled = table.reindex(columns=list(columns.values()), fill_value="")
+    return titled.set_axis(list(columns), axis="columns")
+
+
+_NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[+-]?\d+)?"
+# The names of the recording and the speaker may hold spaces and numbers, so the two fields between
+# them, which are never numbers, anchor the rest.
 _RTTM_TURN = re.compile(
-    rf"SPEAKER (.+?) \S+ ({_SECONDS}) ({_SECONDS}) \S+ \S+ (.+?) (?:<NA>|{_SECONDS})(?: \S+)?",
+    rf"SPEAKER (.+) \S+ ({_NUMBER}) ({_NUMBER})(?: [^\d\s]\S*){{2}} (.+?)"
+    r"(?: (?:<NA>|\d*\.\d+)(?: \S+)?| \d+ \d+)",
     re.IGNORECASE,
 )
 _RTTM_OTHER = re.compile(
@@ -79,7 +167,11 @@ _RTTM_OTHER = re.compile(
 
 
 def _rttm(path: Path) -> Iterator[Entry]:
-    for number, raw in enumerate(read_text(path).split("\n"), start=1):
+    text = read_text(path)
+    # A whole number after a name is a part of it, unless every line has that same confidence.
+    if len(set(re.findall(r"(\S+)[ \t]+<NA>[ \t]*$", text, re.MULTILINE))) == 1:
+        text = re.sub(r"[ \t][01](?=[ \t]+<NA>[ \t]*$)", " <NA>", text, flags=re.MULTILINE)
+    for number, raw in enumerate(text.split("\n"), start=1):
         line = " ".join(raw.lstrip("\ufeff").split())
         if _RTTM_OTHER.match(line):
             continue
@@ -88,115 +180,153 @@ def _rttm(path: Path) -> Iterator[Entry]:
                 f"{path}, line {number}: found {line[:80]!r}, and expected "
                 "'SPEAKER recording 1 start duration <NA> <NA> name <NA> <NA>'."
             )
-        start_s = float(turn[2])
-        yield Entry(f"line {number}", start_s, round(start_s + float(turn[3]), 9), turn[4], turn[1])
-
-
-_VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s([^<>]*)>")
-_PREFIX = re.compile(r"^[->\s]{0,4}(?:\[([^\]\n]{1,60})\]|([^:\n?!]{1,60})):(?:\s|$)", re.MULTILINE)
+        start_s, length_s = (float(time.replace(",", ".")) for time in turn.group(2, 3))
+        yield Entry(f"line {number}", start_s, round(start_s + length_s, 9), turn[4], turn[1])
 
 
 def _captions(path: Path) -> Iterator[Entry]:
-    """WebVTT and SRT. Teams names a speaker as <v Name>, Zoom as "Name:", WhisperX as "[Name]:"."""
+    """WebVTT and SRT."""
     text = read_text(path)
-    cues = []
-    words: list[str] = []
-    in_cue = False
+    if _is_unpadded(text):
+        text = re.sub(r"(:\d+\.)(\d+)", lambda time: time[1] + time[2].zfill(3), text)
+        note("its milliseconds are not padded, as from Teams, so 2.90 was read as 2.090 s")
+    cues, titles, texts = [], [], []
+    title, in_cue = "", False
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if "-->" in line or (not in_cue and re.match(r"\d+:\d\d[:.,]\d", line)):
             begin, _, end = line.partition("-->")
-            start_s, stop_s = clock_seconds(begin.strip()), clock_seconds((end.split() or [""])[0])
+            start_s, stop_s = _signed(begin.strip()), _signed((end.split() or [""])[0])
             if start_s is None or stop_s is None:
                 raise PlanumError(
                     f"{path}, line {number}: found {line[:80]!r}, and expected times like "
                     "'00:01:02.500 --> 00:01:04.000'."
                 )
-            words, in_cue = [], True
-            cues.append((f"line {number}", start_s, stop_s, words))
-        elif in_cue and line:
-            words.append(line)
-        elif words:  # A blank line ends a cue, once it has some text.
+            cues.append(Entry(f"line {number}", start_s, stop_s, ""))
+            titles.append(title)
+            texts.append("")
+            title, in_cue = "", True
+        elif not in_cue:
+            title = line
+        elif line:
+            texts[-1] += f"{line}\n"
+        elif texts[-1]:  # A blank line ends a cue, once it has some text.
             in_cue = False
-    voiced = bool(_VOICE.search(text))
-    names = [_speakers_of_cue("\n".join(words), voiced) for *_, words in cues]
-    counts = Counter(name for cue in names for name in cue)
-    if not voiced and max(counts.values(), default=0) < 2 and 2 * len(counts) < len(cues):
-        names = [[] for _ in cues]  # A stray colon in plain subtitles.
-    for (place, start_s, stop_s, _), speakers in zip(cues, names, strict=True):
-        for speaker in speakers or [""]:
-            yield Entry(place, start_s, stop_s, html.unescape(speaker))
+    yield from _named(cues, texts, titles)
 
 
-def _speakers_of_cue(text: str, voiced: bool) -> list[str]:
-    if voiced:
-        return list(dict.fromkeys(_VOICE.findall(text)))
-    plain = re.sub(r"<[^<>]*>", "", text)
-    return ["".join(name) for name in _PREFIX.findall(plain)] if _PREFIX.match(plain) else []
+def _is_unpadded(captions: str) -> bool:
+    """Teams has written each field as a bare number: 0:0:2.90 comes before 0:0:2.480."""
+    times = " ".join(line for line in captions.split("\n") if "-->" in line)
+    bare_field, in_ms, padded = (re.search(p, times) for p in (r":\d[:.]", r"\.\d{3}", r"[.:]0\d"))
+    return bool(bare_field and in_ms and not padded)
+
+
+def _signed(clock: str) -> float | None:
+    time_s = clock_seconds(clock.replace("-", ""))
+    return -time_s if time_s and "-" in clock else time_s
+
+
+_BULLET = re.compile(r"[\x15\u2022](?:%[^\x15]*?_)?(\d+)_(\d+)-?[\x15\u2022]")
 
 
 def _chat(path: Path) -> Iterator[Entry]:
     """Only main tiers count: the tiers below them repeat their times word by word."""
-    text, speaker = read_text(path), None
+    text = read_text(path)
     if "@Begin" in text and "@End" not in text:
         raise PlanumError(f"{path} has no @End line, so it may be cut short.")
-    for number, line in enumerate(text.split("\n"), start=1):
-        if line[:1] in ("*", "%", "@"):
-            speaker = line[1:].partition(":")[0] if line[0] == "*" else None
-        if speaker:
-            for start_ms, stop_ms in re.findall(r"\x15(?:%[^\x15]*?_)?(\d+)_(\d+)-?\x15", line):
-                yield Entry(f"line {number}", int(start_ms) / 1000, int(stop_ms) / 1000, speaker)
+    utterances = re.findall(r"^\*([^:\n]+):(.*(?:\n[^*%@].*)*)", text, re.MULTILINE)
+    untimed = 0
+    for number, (speaker, words) in enumerate(utterances, start=1):
+        bullets = _BULLET.findall(words)
+        untimed += not bullets
+        for start_ms, stop_ms in bullets:
+            yield Entry(f"utterance {number}", int(start_ms) / 1000, int(stop_ms) / 1000, speaker)
+    if untimed:
+        note(f"{untimed} of {len(utterances)} utterances have no time, and are left out")
 
 
-def _whisperx(path: Path) -> Iterator[Entry]:
-    """A segment in which the speaker changes is read word by word."""
+def _json(path: Path) -> Iterator[Entry]:
+    """WhisperX and AWS Transcribe. A segment in which the speaker changes is read word by word."""
     document = json.loads(read_text(path))
-    segments = document.get("segments") if isinstance(document, dict) else document
-    if not isinstance(segments, list):
-        raise PlanumError(f'{path} has no list of "segments", as WhisperX writes.')
+    segments = document if isinstance(document, list) else _segments(document)
+    if segments is None:
+        raise PlanumError(
+            f'{path} has no list of "segments", as WhisperX and AWS Transcribe write.'
+        )
+    entries: list[Entry] = []
     for number, segment in enumerate(segments, start=1):
-        words = [word for word in segment.get("words") or () if {"start", "speaker"} <= set(word)]
-        mixed = len({word["speaker"] for word in words}) > 1
-        runs: list[Entry] = []
-        for part in words if mixed else [segment]:
-            start_s = math.nan if part.get("start") is None else float(part["start"])
-            stop_s = math.nan if part.get("end") is None else float(part["end"])
-            speaker = "" if part.get("speaker") is None else str(part["speaker"])
-            if runs and runs[-1].speaker == speaker:
-                start_s = runs.pop().start_s
-            runs.append(Entry(f"segment {number}", start_s, stop_s, speaker))
-        yield from runs
+        whole = _segment(f"segment {number}", segment)
+        words = [_segment(whole.place, word) for word in segment.get("words") or ()]
+        words = [word for word in words if word.speaker and not math.isnan(word.start_s)]
+        by_word = len({word.speaker for word in words}) > bool(whole.speaker)
+        for part in words if by_word else [whole]:
+            if entries and (entries[-1].place, entries[-1].speaker) == (part.place, part.speaker):
+                part = part._replace(start_s=entries.pop().start_s)
+            entries.append(part)
+    if any(entry.speaker for entry in entries):
+        yield from entries
+    else:
+        yield from _named(entries, [str(segment.get("text", "")) for segment in segments])
 
 
-_PAUSES = ("", "sil", "silent", "silence", "<sil>", "sp", "pause")
-_INTERVAL_COUNT = re.compile(r'"IntervalTier"\s[^"]*".*"\s(?:\D*[\d.]+(?:e[+-]\d+)?){2}\D+(\d+)')
+def _segments(part: Any) -> list[Any] | None:
+    """The list of segments, however deep it lies. Those of speakers' labels come first."""
+    if isinstance(part, list):
+        return [segment for each in part for segment in _segments(each) or ()] or None
+    if not isinstance(part, dict):
+        return None
+    keys = ("results", "speaker_labels", "segments", "audio_segments")
+    key = next((key for key in keys if part.get(key)), None)
+    if key in keys[2:]:
+        return part[key]
+    return _segments(part.get(key))
+
+
+def _segment(place: str, fields: Mapping[str, Any]) -> Entry:
+    given = {key.lower().replace("_", ""): v for key, v in fields.items() if v is not None}
+
+    def first(names: Sequence[str], default: Any) -> Any:
+        return next((given[key] for n in names if (key := n.replace("_", "")) in given), default)
+
+    start_s = float(first(["start", "start_time"], math.nan))
+    stop_s = float(first(["end", "end_time", "stop"], math.nan))
+    return Entry(place, start_s, stop_s, str(first([*_SPEAKER, "channel_label"], "")))
+
+
+_PAUSES = ("sil", "silent", "silence", "<sil>", "sp", "pause")
+Annotations = list[tuple[Entry, str]]
+
+
+def _of_tiers(annotations: Annotations) -> Iterator[Entry]:
+    """A tier per speaker, or one tier whose labels name the speakers. Entries name their tier."""
+    spoken = [(entry, label) for entry, label in annotations if caseless(label) not in _PAUSES]
+    of_names = [each for each in spoken if caseless(each[0].speaker) in ("speaker", "speakers")]
+    entries, labels = [entry for entry, _ in spoken], [label for _, label in spoken]
+    if len({entry.speaker for entry in entries}) > 1 and not of_names:
+        yield from entries
+    elif of_names or 1 < len(set(labels)) < min(len(labels), 10):
+        yield from (entry._replace(speaker=label) for entry, label in of_names or spoken)
+    else:
+        yield from _named(entries, labels)
 
 
 def _textgrid(path: Path) -> Iterator[Entry]:
-    """A tier per speaker, or one tier whose labels are the speakers."""
-    text = read_text(path).strip() + "\n"
-    grid = parseTextgridStr(text, includeEmptyIntervals=True)
-    tiers = [tier for tier in grid["tiers"] if tier["class"] == "IntervalTier"]
-    # praatio raises no error where a file is cut short.
-    promised = re.findall(r"<exists>\D*(\d+)", text)[:1] + _INTERVAL_COUNT.findall(text)
-    if list(map(int, promised)) != [len(grid["tiers"]), *(len(tier["entries"]) for tier in tiers)]:
-        raise PlanumError(f"{path} does not hold the tiers and intervals that it announces.")
-    of_names = [tier for tier in tiers if caseless(tier["name"]) in ("speaker", "speakers")]
-    for tier in of_names or tiers:
-        spoken = [
-            (number, *interval)
-            for number, interval in enumerate(tier["entries"], start=1)
-            if caseless(interval[2]) not in _PAUSES
-        ]
-        labels = {label for *_, label in spoken}
-        named = of_names or (len(tiers) == 1 and 1 < len(labels) < min(len(spoken), 10))
-        owner = re.sub(r" - (words|phones)$", "", tier["name"])  # The Montreal Forced Aligner's.
-        for number, start_s, stop_s, label in spoken:
-            place = f"tier {tier['name']}, interval {number}"
-            yield Entry(place, float(start_s), float(stop_s), str(label) if named else owner)
+    """Read by Praat itself. Its points have no length, and so are no turns."""
+    import parselmouth
+
+    listed = parselmouth.praat.call(parselmouth.read(str(path)), "List", False, 17, True, False)
+    rows = re.findall(r"^(-?[\d.]+)\t(.*?)\t(.*?)\t(-?[\d.]+)$", listed, re.MULTILINE | re.DOTALL)
+    annotations = []
+    for start, tier, label, stop in rows:
+        owner = re.sub(r" - (words|phones)$", "", tier)  # The Montreal Forced Aligner's.
+        if label.strip() and start != stop:
+            entry = Entry(f"tier {tier}, at {float(start):g} s", float(start), float(stop), owner)
+            annotations.append((entry, label))
+    return _of_tiers(annotations)
 
 
 def _elan(path: Path) -> Iterator[Entry]:
-    """A top-level tier per speaker. Tiers that depend on one, such as translations, are skipped."""
+    """Tiers that depend on another, such as translations, are skipped."""
     root = ElementTree.fromstring(bytes(read_bytes(path)))
     media = sorted(
         root.iter("MEDIA_DESCRIPTOR"), key=lambda m: "audio" not in m.get("MIME_TYPE", "")
@@ -206,14 +336,15 @@ def _elan(path: Path) -> Iterator[Entry]:
         slot.get("TIME_SLOT_ID"): (float(slot.get("TIME_VALUE", "nan")) + origin_ms) / 1000
         for slot in root.iter("TIME_SLOT")
     }
-    for tier in root.iter("TIER"):
-        if tier.get("PARENT_REF"):
-            continue
+    annotations = []
+    for tier in (tier for tier in root.iter("TIER") if not tier.get("PARENT_REF")):
         name = tier.get("TIER_ID", "")
-        for number, note in enumerate(tier.iter("ALIGNABLE_ANNOTATION"), start=1):
-            start_s = slots_s.get(note.get("TIME_SLOT_REF1"), math.nan)
-            stop_s = slots_s.get(note.get("TIME_SLOT_REF2"), math.nan)
-            yield Entry(f"tier {name}, annotation {number}", start_s, stop_s, name)
+        for number, mark in enumerate(tier.iter("ALIGNABLE_ANNOTATION"), start=1):
+            start_s = slots_s.get(mark.get("TIME_SLOT_REF1"), math.nan)
+            stop_s = slots_s.get(mark.get("TIME_SLOT_REF2"), math.nan)
+            entry = Entry(f"tier {name}, annotation {number}", start_s, stop_s, name)
+            annotations.append((entry, mark.findtext("ANNOTATION_VALUE", "")))
+    return _of_tiers(annotations)
 
 
 FORMATS: dict[str, tuple[str, Callable[[Path], Iterator[Entry]]]] = {
@@ -223,6 +354,6 @@ FORMATS: dict[str, tuple[str, Callable[[Path], Iterator[Entry]]]] = {
     ".vtt": ("WebVTT", _captions),
     ".srt": ("SRT", _captions),
     ".cha": ("CHAT", _chat),
-    ".json": ("WhisperX JSON", _whisperx),
+    ".json": ("the JSON of WhisperX or AWS Transcribe", _json),
     **dict.fromkeys([".csv", ".tsv", ".txt", ".xlsx"], ("a table of turns", _table)),
 }
