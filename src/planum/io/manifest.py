@@ -123,11 +123,12 @@ def _read(
     left_out = table.loc[absent, ["id", "subject"]].assign(reason=f"it has no {target}")
     if absent.any():
         marks = table.attrs["marks"].get(renamed.get(str(target), target), [])
+        wordy = any(mark.isalpha() for mark in marks)
         note(
             f"{absent.sum()} of {len(absent)} rows have no {target} and are left out "
             f"({listing(left_out['id'], 3)})"
             + (f". {' or '.join(map(repr, marks))} counts as missing" if marks else "")
-            + (": if it is a class, rename it" if marks and not regression else "")
+            + (": if it is a class, rename it" if wordy and not regression else "")
         )
     table = table[~absent].copy()
     _type_covariates(table, path, target)

@@ -144,10 +144,9 @@ def _titled(table: pd.DataFrame, path: Path) -> pd.DataFrame:
         forms = (
             [n for n in times if re.search(mark, "".join(table[n]))] for mark in (":", "[.,]", "")
         )
-        start, stop, *_ = next((form for form in forms if len(form) > 1), [None, None])
-        if stop is None:
+        if not (form := next((form for form in forms if len(form) > 1), None)):
             raise PlanumError(f"{path} has no header. Add one that names start, stop and speaker.")
-        columns = {"start": start, "stop": stop, "speaker": 0, "text": table.columns[-1]}
+        columns = {"start": form[0], "stop": form[1], "speaker": 0, "text": table.columns[-1]}
     titled = table.reindex(columns=list(columns.values()), fill_value="")
     return titled.set_axis(list(columns), axis="columns")
 
