@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,6 +40,19 @@ def test_folds_are_stratified():
 
 def test_leave_one_out_ignores_the_size_of_the_study():
     assert len(LeaveOneOut().folds(Study(table=people("between", 25, 0, 0)))) == 25
+
+
+def test_a_rating_that_only_one_person_departs_from_is_refused():
+    names = list("abcdefgh")
+    table = {
+        "id": names,
+        "subject": names,
+        "item": names,
+        "observer": "",
+        "label": [18.0] * 7 + [30],
+    }
+    with pytest.raises(PlanumError, match="Apart from h, everyone is rated 18"):
+        Protocol().folds(Study(table=pd.DataFrame(table)))
 
 
 def test_a_class_with_one_subject_is_refused():

@@ -5,7 +5,6 @@ import pytest
 from planum.core.errors import PlanumError
 from planum.io.bids import Timing, list_fmriprep
 from planum.io.events import check_fit, read_confounds, read_events
-from planum.io.notes import noting
 from tests.io.test_damaged_files import memory_cap, survive  # noqa: F401
 
 CONFOUNDS = "trans_x\tcsf\tframewise_displacement\nn/a\t1\tn/a\n1\t2\t0.5\n3\t6\t0.25\n"
@@ -95,13 +94,10 @@ def test_fsl_s_three_columns_are_named_for_what_they_are(tmp_path):
 )
 def test_a_tr_that_does_not_fit_the_events_is_refused(tr_s, source):
     events = pd.DataFrame({"onset_s": np.arange(5, 290, 10.0), "duration_s": 2.0})
-    with noting() as notes:
-        check_fit(events, Timing(2, 0, "", source), 150, "a.tsv")
-        assert not notes
-        with pytest.raises(PlanumError, match=f"a TR of {tr_s} s from {source}"):
-            check_fit(events, Timing(tr_s, 0, "", source), 150, "a.tsv")
-        check_fit(events, Timing(tr_s, 0, "", "data.tr_s"), 150, "a.tsv")
-        assert "Check the TR" in notes[0]
+    assert not check_fit(events, Timing(2, 0, "", source), 150, "a.tsv")
+    with pytest.raises(PlanumError, match=f"a TR of {tr_s} s from {source}"):
+        check_fit(events, Timing(tr_s, 0, "", source), 150, "a.tsv")
+    assert "Check the TR" in check_fit(events, Timing(tr_s, 0, "", "data.tr_s"), 150, "a.tsv")[0]
 
 
 @pytest.mark.parametrize("name", ["rp_run.txt", "run.par", "run.1D", "dfile.1D", "named.tsv"])

@@ -36,6 +36,8 @@ def test_a_class_called_na_is_not_dropped_in_silence(read):
     assert "'NA' counts as missing: if it is a class, rename it" in note
     with pytest.raises(PlanumError, match="'NA' counts as missing"):
         read({"label": ["SZ", "NA"] * 4})
+    with pytest.raises(PlanumError, match="label is empty in every row"):
+        read({"label": ["NA"] * 8})
 
 
 @pytest.mark.parametrize("classes", [("+", "-"), ("None", "mild"), ("-1", "1"), ("0", "9")])

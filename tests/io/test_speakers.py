@@ -4,6 +4,7 @@ import json
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from planum.core.errors import PlanumError
@@ -167,8 +168,8 @@ def test_a_tier_of_silences_or_plain_subtitles_name_nobody(read):
 
 
 def test_like_notes_of_many_recordings_make_one_sentence():
-    remarks = [("p1", "2 of 4 cues (line 3)"), ("p2", "1 of 90 cues (line 8)"), ("p2", "other")]
-    assert summary(remarks) == [
-        "p1, 2 of 4 cues (line 3). Likewise in 1 more: see qc.csv.",
-        "p2, other.",
+    notes = ["2 of 4 cues (line 3)", "1 of 90 cues (line 8); other", "", None]
+    assert summary(pd.DataFrame({"id": ["p1", "p2", "p3", "p4"], "notes": notes})) == [
+        "In p1, 2 of 4 cues (line 3). Likewise in 1 more: see qc.csv.",
+        "In p2, other.",
     ]

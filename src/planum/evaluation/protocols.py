@@ -65,6 +65,13 @@ class Protocol:
                     f"{groups}{blocks if groups == 'stimuli' else ''}. Add data, or leave the "
                     "class out with data.query."
                 )
+        for fold in folds:
+            if len(seen := np.unique(study.labels[fold.train])) == 1:
+                raise PlanumError(
+                    f"Apart from {', '.join(np.unique(study.column('subject')[fold.test])[:5])}, "
+                    f"everyone is rated {seen[0]:g}, which leaves nothing to learn when they are "
+                    "held out. The rating must vary among more people."
+                )
         return folds
 
     def count(self, study: Study) -> int | None:

@@ -61,14 +61,14 @@ def read_events(path: str | Path, columns: Mapping[str, str] | None = None) -> p
     return table.sort_values("onset_s", kind="stable")
 
 
-def check_fit(events: pd.DataFrame, timing: Timing, n_scans: int, path: Path) -> None:
-    """Refuse a TR under which the events and the scans do not end together.
+def check_fit(events: pd.DataFrame, timing: Timing, n_scans: int, path: Path) -> list[str]:
+    """Refuse a TR under which the events and the scans do not end together, or remark on it.
 
     A run may have been stopped early, so the better the TR's source, the more is let pass.
     """
     onsets_s = events["onset_s"].dropna()
     if onsets_s.empty:
-        return
+        return []
     run_s = timing.start_s + n_scans * timing.tr_s
     end_s, late = (onsets_s + events["duration_s"]).max(), (onsets_s > run_s).sum()
     allowed = {"the header": 0.05, "the sidecar": 0.2, "data.tr_s": 0.5}[timing.source]
@@ -85,8 +85,8 @@ def check_fit(events: pd.DataFrame, timing: Timing, n_scans: int, path: Path) ->
             f"{path}: the events end at {end_s:g} s, but {scans}. Onsets must be in seconds, not "
             "in scans. Set data.tr_s to the true TR, which also confirms a long rest at the end."
         )
-    if idle or late > 1:
-        note(f"the events end at {end_s:g} s, and {scans}. Check the TR")
+    doubt = f"the events end at {end_s:g} s, and {scans}. Check the TR"
+    return [doubt] if idle or late > 1 else []
 
 
 def find_stimulus(name: str, events_folder: Path, manifest_folder: Path) -> Path | None:
@@ -126,7 +126,7 @@ def read_confounds(path: Path, n_scans: int, names: Sequence[str] | None = None)
 def _motion(values: np.ndarray, path: Path) -> np.ndarray:
     """Three shifts in mm and three rotations in radians, from the order of the file's program."""
     if values.shape[1] < 6:
-        note("it has fewer than six motion parameters, so there is no baseline for head motion")
+        note("the confounds have fewer than six motion parameters, so head motion has no baseline")
         return values[:, :0]
     if path.suffix.lower() == ".1d":  # AFNI. With -dfile, a scan's number comes first.
         six = values[:, 1:7] if values.shape[1] == 9 else values[:, :6]
@@ -134,7 +134,7 @@ def _motion(values: np.ndarray, path: Path) -> np.ndarray:
     if path.suffix.lower() == ".par":  # FSL.
         return values[:, [3, 4, 5, 0, 1, 2]]
     if not path.name.startswith("rp_"):
-        note("its first six columns were taken as SPM's motion parameters, in mm and radians")
+        note("the first six confounds were taken as SPM's motion parameters, in mm and radians")
     return values[:, :6]
 
 

@@ -309,7 +309,7 @@ def _check_one_class_each(manifest: Manifest, problems: Problems) -> None:
     mixed = by_subject["label"].nunique() > 1
     # In a study of clips, whose subjects differ in their numbers of rows, a few are truly mixed.
     of_clips = by_subject.size()[~mixed].nunique() > 1
-    sizes = table[table["subject"].map(mixed)].groupby(["subject", "label"]).size()
+    sizes = table[table["subject"].isin(mixed.index[mixed])].groupby(["subject", "label"]).size()
     rare = mixed.mean() <= (0.05 if of_clips else 0.25) or (
         mixed.sum() == 1 and len(mixed) > 4 and sizes.min() > 2
     )

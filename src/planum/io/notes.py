@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+import pandas as pd
 
 _GATHERED: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
@@ -27,13 +29,14 @@ def note(remark: str) -> None:
         notes.append(remark)
 
 
-def summary(remarks: Iterable[tuple[str, str]]) -> list[str]:
-    """A sentence for each kind of ``(recording, remark)``, however many recordings share it."""
+def summary(qc: pd.DataFrame) -> list[str]:
+    """A sentence for each kind of remark under ``notes``, however many recordings share it."""
     kinds = defaultdict(list)
-    for recording, remark in remarks:
-        kinds[re.sub(r"\d[\d.]*|\(.*\)", "", remark)].append((recording, remark))
+    for recording, notes in qc.reindex(columns=["id", "notes"]).dropna().to_numpy():
+        for remark in filter(None, notes.split("; ")):
+            kinds[re.sub(r"\d[\d.]*|\(.*\)", "", remark)].append((recording, remark))
     sentences = []
     for (recording, remark), *others in kinds.values():
         more = f" Likewise in {len(others)} more: see qc.csv." if others else ""
-        sentences.append(f"{recording}, {remark}.{more}")
+        sentences.append(f"In {recording}, {remark}.{more}")
     return sentences

@@ -12,9 +12,10 @@ from planum.core.errors import PlanumError, Problems
 from planum.io.bids import find_confounds, read_timing
 from planum.io.cache import Cache
 from planum.io.cells import column_name, listing, numbers
-from planum.io.events import find_stimulus, read_confounds, read_events
+from planum.io.events import check_fit, find_stimulus, read_confounds, read_events
 from planum.io.images import Image
 from planum.io.manifest import Manifest, locate
+from planum.io.notes import noting
 from planum.io.query import select
 from planum.studies.listeners.settings import BrainSettings
 
@@ -34,7 +35,10 @@ def events_of_run(
     given = run.get("confounds")
     table = locate(given, folder) if isinstance(given, str) and given else None
     table = table or find_confounds(image.path)
-    confounds = table and read_confounds(table, image.n_scans, settings.confounds)
+    path = Path(run["events"])
+    with noting() as notes:
+        confounds = table and read_confounds(table, image.n_scans, settings.confounds)
+        events = read_events(path, settings.columns)
     if settings.confounds and not confounds:
         raise PlanumError(
             f"data.confounds is set, but no table of confounds lies beside {image.path.name}. "
@@ -47,8 +51,8 @@ def events_of_run(
             f"{_FEWEST_SCANS} or more. A single map belongs in an image column."
         )
 
-    path = Path(run["events"])
-    events = _labelled(read_events(path, settings.columns), settings, run, path)
+    notes += check_fit(events, timing, image.n_scans, path)
+    events = _labelled(events, settings, run, path)
     events["event"] = np.arange(1, len(events) + 1)
     if query:
         events = events[select(events, query, path)]
@@ -60,18 +64,11 @@ def events_of_run(
         np.floor(events["duration_s"] / settings.frame_s + 0.5).clip(lower=1),
         np.floor((image.n_scans - 1 - first) / step + 1e-6) + 1,
     )
-    late = first > image.n_scans - 1
-    if late.mean() > 0.5:
-        raise PlanumError(
-            f"{path}: {late.sum()} of {len(late)} events come after the last scan, at "
-            f"{(image.n_scans - 1) * timing.tr_s:g} s with a TR of {timing.tr_s:g} s. Onsets must "
-            "be in seconds from the run's start. If the TR is wrong, set data.tr_s."
-        )
     unlabelled = (events["label"].isna() | (events["label"] == "")) & bool(settings.target)
     faults = {
         f"without {settings.target}": unlabelled,
         "without an onset": first.isna(),
-        "past the last scan": late,
+        "past the last scan": first > image.n_scans - 1,
         "before the first usable scan": ~(stop > start),
     }
     fault = np.select(list(faults.values()), list(faults), "")
@@ -115,6 +112,7 @@ def events_of_run(
         "tr_s": timing.tr_s,
         "confounds": confounds.regressors.shape[1] if confounds else 0,
         "note": timing.note,
+        "notes": "; ".join(notes),
     }
     return rows, events.drop(columns=["event", "onset_s", "duration_s"]), qc
 

@@ -16,6 +16,7 @@ from planum.io.bids import list_fmriprep
 from planum.io.cells import numbers
 from planum.io.images import Image, open_image
 from planum.io.manifest import Manifest, commonest_spelling
+from planum.io.notes import summary
 from planum.io.query import select
 from planum.io.tables import read_table
 from planum.io.workspace import Workspace
@@ -50,7 +51,7 @@ class Listeners(BrainSettings):
         for row, fault in zip(images, _decode(images, workspace) if thorough else (), strict=False):
             if fault:
                 problems.add(f"{manifest.place(row)}: {fault}")
-        notes = _orientation_notes(images)
+        notes = [*manifest.notes, *_orientation_notes(images)]
         if images and self.target:  # New recordings take their regions from the model.
             placed = {manifest.place(row): image for row, image in images.items()}
             try:
@@ -149,7 +150,7 @@ class Listeners(BrainSettings):
         report = _qc(manifest, qc)
         if n_partly := report["reason"].str.contains(r"^\d+ event").sum():
             notes.append(f"Events were left out of {n_partly} of the runs: see qc.csv.")
-        notes += filter(None, report["note"].dropna().unique())
+        notes += [*filter(None, report["note"].dropna().unique()), *summary(report)]
         return Study(
             table=table, covariates=covariates, confounds=confounds, qc=report, notes=tuple(notes)
         )
