@@ -111,7 +111,7 @@ LOSSLESS = [
 ]
 LOSSY = [
     *(("mp3", "libmp3lame"), ("mp4", "aac"), ("ogg", "libopus"), ("webm", "libopus")),
-    *(("matroska", "aac"), ("wav", "pcm_mulaw"), ("wav", "adpcm_ima_wav")),
+    *(("matroska", "aac"), ("wav", "pcm_mulaw"), ("wav", "adpcm_ima_wav"), ("avi", "libmp3lame")),
 ]
 
 
@@ -130,7 +130,9 @@ def test_one_sound_gives_the_same_samples_in_every_lossless_form(tmp_path, form,
 @pytest.mark.parametrize(("form", "codec"), [*LOSSY, ("adts", "aac"), ("asf", "wmav2")])
 def test_lossy_sound_is_read_by_its_content_and_on_time(tmp_path, form, codec):
     write_media(path := tmp_path / "misnamed.wav", form, codec, [beep(48000, 11, 13)], 48000)
-    delay_s = 0.05 if form in ("adts", "asf", "matroska") else 0.002  # These state no lead-in.
+    delay_s = (
+        0.05 if form in ("adts", "asf", "avi", "matroska") else 0.002
+    )  # These state no lead-in.
     assert audio_info(path).duration_s == pytest.approx(13, abs=0.1)
     assert beep_s(path) == pytest.approx(11, abs=delay_s)
     (span,) = read_spans(path, [(10, 12)], 16000)

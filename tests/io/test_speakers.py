@@ -136,6 +136,11 @@ def test_a_cue_is_the_subject_s_only_if_it_cannot_be_another_s(read, texts, seco
     assert [n for a, b in spans for n in range(int(a), int(b))] == seconds
 
 
+def test_the_unnamed_cues_may_be_chosen(read):
+    turns, _ = read("a.srt", captions("Interviewer: a", "b", "c"))
+    assert subject_spans(turns, "unnamed", "a.srt").tolist() == [[1, 3]]
+
+
 def test_a_reversed_cue_and_one_before_zero_are_noted(read):
     times = ["-00:00:01.200 --> 00:00:02.000", "00:04.600 --> 00:04.000", "00:05.000 --> 00:09.000"]
     turns, notes = read("a.vtt", "".join(f"{each}\n<v P>a\n\n" for each in times))

@@ -78,7 +78,10 @@ def end_s(path: Path, container: Any, stream: Any, **options: str) -> float:
     lacking_s = min((claimed_s or whole_s) - found_s, whole_s - max(ends_s.values(), default=0))
     if lacking_s > PADDING_S and not _is_estimate(container, stream):
         raise cut_short(path, 1 - lacking_s / whole_s)
-    name = container.format.name  # A WAV from a pipe ends in a torn packet, and is whole.
+    name = container.format.name
+    if name == "avi":  # FFmpeg scales the length down to what is left, but not the count.
+        torn |= stream.frames * stream.time_base - found_s > PADDING_S
+    # A WAV from a pipe ends in a torn packet, and is whole.
     if (torn and name != "wav") or (name == "ogg" and not _last_page(path)):
         raise PlanumError(f"{path} is cut short. Copy or export it again.")
     agreed = claimed_s and abs(claimed_s - found_s) < PADDING_S

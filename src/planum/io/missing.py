@@ -16,8 +16,7 @@ def codes(values: np.ndarray) -> np.ndarray:
     rest = values[~spelled & ~np.isnan(values)]
     if not len(rest):
         return np.zeros(len(values), bool)
-    reach = 2 * max(np.ptp(rest), 0.25 * np.abs(rest).max(), 1)
-    far = (values < rest.min() - reach) | (values > rest.max() + reach)
+    far = np.abs(values) > 2.5 * max(np.abs(rest).max(), 1)
     below_a_scale = (rest.min() >= 0) & (values < 0) & (values < rest.min() - 6.5)
     return spelled & (far | below_a_scale)
 

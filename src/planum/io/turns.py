@@ -75,7 +75,8 @@ def subject_spans(turns: Sequence[Turn], speaker: str | None, path: str | Path) 
     talk_s: Counter[str] = Counter()
     for turn in turns:
         talk_s[turn.speaker] += turn.stop_s - turn.start_s  # type: ignore[assignment]
-    names = {caseless(name) for name in talk_s}
+    keys = {name: caseless(name or "unnamed") for name in talk_s}
+    names = set(keys.values())
     found = listing(f"{name or 'unnamed'} ({s:.0f} s)" for name, s in talk_s.most_common())
     if not speaker and len(names) > 1:
         raise PlanumError(
@@ -87,7 +88,7 @@ def subject_spans(turns: Sequence[Turn], speaker: str | None, path: str | Path) 
             f"{path} has no speaker {speaker}. It has: {found}. "
             "Correct the manifest's speaker column."
         )
-    own = {name for name in talk_s if not speaker or caseless(name) == caseless(speaker)}
+    own = {name for name in talk_s if not speaker or keys[name] == caseless(speaker)}
     spoken = _union(turn for turn in turns if turn.speaker in own)
     others = _union(turn for turn in turns if turn.speaker not in own)
     edges = np.unique(np.concatenate([spoken, others]))
