@@ -1,6 +1,6 @@
 # @package views.fau
 _target_: planum.views.tables.ActionUnits
-channels: null  # every action unit in the files
+channels: null  # all that the files hold, but for head pose
 delay_s: 0.107
 delay_frames: null
 n_delays: 15

@@ -11,6 +11,7 @@ USAGE = """\
 planum: cross-validated results from speech, faces and brain responses.
 Research software, not a diagnostic device.
 
+  planum prepare data.manifest=FILE output_dir=DIR
   planum train   experiment=NAME [data.manifest=FILE] [output_dir=DIR] [key=value ...]
   planum check   experiment=NAME data.manifest=FILE
   planum extract experiment=NAME data.manifest=FILE output_dir=DIR
@@ -49,7 +50,7 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         from planum.cli.compare import compare
 
         compare(arguments)
-    elif command in ("train", "check", "extract", "predict"):
+    elif command in ("prepare", "train", "check", "extract", "predict"):
         from planum.cli.jobs import launch
 
         launch(command, arguments)

@@ -1,4 +1,4 @@
-"""The commands that take settings: train, check, extract and predict."""
+"""The commands that take settings: prepare, train, check, extract and predict."""
 
 import itertools
 import os
@@ -34,8 +34,8 @@ def launch(command: str, arguments: list[str]) -> None:
     sys.argv = [f"planum {command}", *for_hydra(arguments)]
     sys.path += [str(folder.absolute()) for folder in config_dirs(sys.argv)]  # For own classes.
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, rather than printing a traceback.
-    root = "predict" if command == "predict" else "config"
-    task = {"train": train, "check": check, "extract": extract, "predict": predict}[command]
+    root = command if command in ("prepare", "predict") else "config"
+    task = {each.__name__: each for each in (prepare, train, check, extract, predict)}[command]
     try:
         hydra.main(str(shipped("conf")), root, version_base="1.3")(task)()
     except MissingConfigException as error:
@@ -54,6 +54,21 @@ def launch(command: str, arguments: list[str]) -> None:
 
 
 # Each task ends plainly by itself, as a launcher may run it in another process.
+@plain_messages()
+def prepare(config: DictConfig) -> None:
+    preparation, workspace = build(config, "data"), build(config, "workspace")
+    qc, folder = _in_output_dir(config, partial(preparation.run, workspace=workspace))
+    for row in qc[qc["status"] != "ready"].itertuples():
+        print(f"{row.id}, {row.status}: {row.reason}")
+    if (qc["status"] == "failed").all():
+        raise PlanumError(f"No recording could be prepared. {folder / 'qc.csv'} says why.")
+    print(
+        f"{(qc['status'] == 'ready').sum()} of {len(qc)} recordings are ready. "
+        f"Check the faces and voices in {folder / 'review.html'}, then run:\n"
+        f"planum train experiment=clinical data.manifest={folder / 'manifest.csv'}"
+    )
+
+
 @plain_messages()
 def train(config: DictConfig) -> float:
     """Run one job, and return its main score, which a sweeper may optimise."""

@@ -1,6 +1,8 @@
-"""Facial action units from OpenFace 1 and 2, DAIC-WOZ, py-feat and LibreFace."""
+"""Face tables: action units from OpenFace, py-feat and the like, and planum's own movements."""
 
 import re
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,31 @@ from planum.io.cells import listing, name_key
 from planum.io.media import picture_times
 from planum.io.tables import read_numbers
 from planum.io.tracks import TIME_ALIASES, Track, assemble, frame_rate
+
+#: The channels that ``planum prepare`` writes. They are no action units.
+MOVEMENTS = (
+    "lips_apart",
+    "jaw_open",
+    "smile",
+    "dimple",
+    "lip_stretch",
+    "lip_pucker",
+    "lip_funnel",
+    "lip_press",
+    "upper_lip_up",
+    "lower_lip_down",
+    "chin_raise",
+    "blink",
+    "squint",
+    "eyes_wide",
+    "brow_lower",
+    "inner_brow_raise",
+    "outer_brow_raise",
+)
+HEAD_POSE = ("head_yaw_deg", "head_pitch_deg", "head_roll_deg")
+#: What it writes of the camera: the picture's shorter side, and the face's height.
+SIZES = ("picture_px", "size_px")
+LANDMARKER = "MediaPipe's Face Landmarker"
 
 _UNIT = re.compile(r"au_?(\d{1,2})(_?r|_intensity)?")
 _TRACKING = (
@@ -46,7 +73,7 @@ def read_face(
     face_id: int | str | None = None,
     video: str | Path | None = None,
 ) -> Track:
-    """Read one person's action-unit intensities, named like "AU04" and sorted by number.
+    """Read one person's action units, named like "AU04" and sorted, or their `MOVEMENTS`.
 
     Parameters
     ----------
@@ -57,11 +84,14 @@ def read_face(
     video
         The file that was tracked, whose pictures give the frames their true times.
     """
+    named = {*_TRACKING, *MOVEMENTS, *HEAD_POSE, *SIZES}
     frame = read_numbers(
-        path, lambda name: name in _TRACKING or _UNIT.fullmatch(name), (), _ALIASES, ["identity"]
+        path, lambda name: name in named or _UNIT.fullmatch(name), (), _ALIASES, ["identity"]
     )
     if "time_ms" in frame:
         frame["time"] = frame.pop("time_ms") / 1000
+    if "lips_apart" in frame:
+        return _movements(frame, path)
     units = _units(frame, path)
     if frame.empty:
         raise PlanumError(f"{path} has a header and no frames.")
@@ -90,6 +120,20 @@ def read_face(
     return assemble(intensities, times_s, valid, path, notes)
 
 
+def is_landmarked(channels: Collection[str]) -> bool:
+    """Whether these are channels of ``planum prepare``, and not action units."""
+    return any(name in MOVEMENTS or name in HEAD_POSE for name in channels)
+
+
+def _movements(frame: pd.DataFrame, path: str | Path) -> Track:
+    """A table of ``planum prepare``. It holds one person, and a lost frame's cells are empty."""
+    if "time" not in frame or frame.empty:
+        raise PlanumError(f"{path} has no frames with a time. Run planum prepare again.")
+    channels = frame[[name for name in (*MOVEMENTS, *HEAD_POSE) if name in frame]]
+    track = assemble(channels, frame["time"].to_numpy(), _tracked(frame).to_numpy(), path)
+    return replace(track, sizes=frame.filter(SIZES).median().dropna().to_dict())
+
+
 def _units(frame: pd.DataFrame, path: str | Path) -> dict[str, str]:
     """Each intensity column's channel name."""
     found = [match for name in frame if (match := _UNIT.fullmatch(name))]
@@ -97,7 +141,7 @@ def _units(frame: pd.DataFrame, path: str | Path) -> dict[str, str]:
     if not found:
         raise PlanumError(
             f"{path} has no action-unit intensities, such as a column AU04_r. "
-            "Run OpenFace's FeatureExtraction with -aus."
+            "Run OpenFace's FeatureExtraction with -aus, or planum prepare on the video."
         )
     columns = {f"AU{int(match[1]):02d}": match[0] for match in found}
     return {columns[unit]: unit for unit in sorted(columns)}

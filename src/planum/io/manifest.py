@@ -50,6 +50,8 @@ class Manifest:
         or "", `TEXT_COLUMNS` hold text, and the others are floats where all values are numbers.
     left_out
         ``id``, ``subject`` and ``reason`` for the rows that have no target.
+    cells
+        The same rows and their ``id``, as the text that was typed.
     notes
         Sentences on what was left out or assumed.
     """
@@ -57,6 +59,7 @@ class Manifest:
     path: Path
     table: pd.DataFrame
     left_out: pd.DataFrame
+    cells: pd.DataFrame
     notes: tuple[str, ...] = ()
 
     def place(self, row: Hashable) -> str:
@@ -111,6 +114,7 @@ def _read(
         if not chosen.any():
             raise PlanumError(f"data.query {query!r} selects none of the rows of {path}.")
         table = table[chosen].copy()
+    cells = table.copy()
     labels = _labels(table, path, target, regression)
     if target:
         _check_codes(labels, path, target, query)
@@ -134,7 +138,7 @@ def _read(
     _type_covariates(table, path, target)
     table = _without_twins(table)
     table.attrs.clear()
-    return Manifest(path, table, left_out)
+    return Manifest(path, table, left_out, cells[~absent])
 
 
 def _check_codes(labels: pd.Series, path: Path, target: str, query: str | None) -> None:
@@ -243,7 +247,7 @@ def _read_columns(path: Path, renamed: Mapping[str, str], named: Iterable[str]) 
 def _ids(table: pd.DataFrame) -> pd.Series:
     """The given ids, else file names, with as much added as it takes to tell the rows apart."""
     files = pd.Series("", table.index, dtype=str)
-    for column in (name for name in _RECORDINGS if name in table):
+    for column in (name for name in (*_RECORDINGS, "video") if name in table):
         files = files.where(files != "", table[column])
     paths = files.map(lambda name: re.sub(r"(\.\w+)?(\.gz)?$", "", name.strip('"/'), count=1))
     stems = paths.map(lambda name: name.rpartition("/")[2])

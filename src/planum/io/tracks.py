@@ -1,6 +1,7 @@
 """Channels over time, such as tract variables or action units, on their file's own clock."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,8 @@ class Track:
         The usual rate of frames, gaps aside.
     notes
         What was unusual about the file, for ``qc.csv``.
+    sizes
+        The usual sizes of the picture and of the face, where the file has them.
     """
 
     times_s: np.ndarray
@@ -40,6 +43,7 @@ class Track:
     valid: np.ndarray
     rate_hz: float
     notes: tuple[str, ...] = ()
+    sizes: Mapping[str, float] = field(default_factory=dict)
 
 
 def read_track(path: str | Path) -> Track:

@@ -15,6 +15,8 @@ from planum.io.files import reading, suffix
 from planum.io.notes import note
 from planum.io.turns_formats import FORMATS, Entry, like_milliseconds
 
+#: What ``planum prepare`` calls a recording's voices, and speech that is not clearly either's.
+VOICES, UNSURE = ("voice-1", "voice-2"), "unsure"
 _TOUCHING_S = 1e-6
 # What programs call a tier or a speaker that nobody has named.
 _NOBODY = re.compile(

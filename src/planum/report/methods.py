@@ -33,6 +33,7 @@ _REFERENCES = {
     "and fast open-source audio feature extractor. ACM Multimedia, 1459-1462.",
     "minka": "Minka, T. P. (2000). Automatic choice of dimensionality for PCA. NIPS 13, 598-604.",
 }
+_ORIGINS = {"face files": "facial action units from OpenFace [@openface]"}
 _LIBRARIES = ("torch", "pytorch-lightning", "numpy", "scipy", "scikit-learn", "numba", "pandas")
 _BRAIN_LIBRARIES = ("nibabel", "nilearn", "monai")
 
@@ -117,7 +118,8 @@ def _views(result: Result) -> Iterator[str]:
 
 def _tracks(layout: TrackLayout) -> Iterator[str]:
     size = count(len(layout.channels), "channel")
-    yield f"There were {size} at {layout.rate_hz:.4g} Hz, from {joined(layout.origins)}."
+    origins = [_ORIGINS.get(origin, origin) for origin in layout.origins]
+    yield f"There were {size} at {layout.rate_hz:.4g} Hz, from {joined(origins)}."
     delays_ms = [str(round(1000 * delay / layout.rate_hz)) for delay in layout.delays_frames]
     if layout.form == "lags":
         reach_ms = 1000 * (layout.shape[-1] - 1) / layout.rate_hz

@@ -51,6 +51,8 @@ _CONFOUNDS = {
     "duration_s": "duration",
     "face_tracked": "share of video tracked",
     "face_rate_hz": "frame rate",
+    "face_picture_px": "resolution of the video",
+    "face_size_px": "size of the face in pixels",
 }
 _FAMILIES = {
     "tv": "movements of the lips and tongue",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from planum.io.faces import is_landmarked
 from planum.io.workspace import Workspace
 from planum.studies.speech.samples import SpeechStudy
 from planum.views.signals import JointSignal, Signal
@@ -13,24 +14,24 @@ from planum.views.voice import TractVariables
 
 @dataclass(frozen=True, kw_only=True)
 class VoiceAndFace(TrackView):
-    """Tract variables and action units at the face's rate, for the samples that have both.
+    """Tract variables and the face's channels at its rate, for the samples that have both.
 
     Parameters
     ----------
     channels
-        Of both: those that start with "AU" are the face's.
+        Of both: action units and the movements of ``planum prepare`` are the face's.
     voice
         Gives the voice's channels. Its delays and features play no part.
     """
 
-    phrase = "the voice and facial action units from OpenFace [@openface], on one clock"
+    phrase = "the voice and the movements of the face, on one clock"
 
     delay_s: float = 0.107
     bands: Sequence[tuple[float, float]] = ((0, 0.02), (0.96, 1))
     voice: TrackView = field(default_factory=TractVariables)
 
     def signal(self, name: str, study: SpeechStudy, workspace: Workspace) -> Signal:
-        units = [each for each in self.channels or () if each.startswith("AU")]
+        units = [c for c in self.channels or () if c.startswith("AU") or is_landmarked([c])]
         others = [each for each in self.channels or () if each not in units]
         view = replace(self.voice, channels=others or self.voice.channels)
         voice = view.signal(name, study, workspace)

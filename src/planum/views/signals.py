@@ -12,6 +12,7 @@ from scipy.fft import dct, idct
 from planum.core.errors import Problems
 from planum.io.cache import Arrays, Cache
 from planum.io.cells import column_name, listing
+from planum.io.faces import is_landmarked
 from planum.studies.speech import spans
 from planum.studies.speech.clocks import Clock
 from planum.studies.speech.files import Excerpt
@@ -113,7 +114,8 @@ class TableSignal(Signal):
         cuts: dict[int, np.ndarray] = {}
         for recording, places in request.by_recording():
             frames = recording.table(self.column).frames(self.channels, recording.speech, cache)
-            own = self.clock.windows(frames, request.windows[places, 1:], request.window_s)
+            windows_s, smoothed = request.windows[places, 1:], not is_landmarked(self.channels)
+            own = self.clock.windows(frames, windows_s, request.window_s, smoothed)
             cuts.update(zip(places, own, strict=True))
         return [cuts[place] for place in sorted(cuts)]
 

@@ -77,8 +77,13 @@ class Clock(Storable):
         takes_any = self.equalised or self.slowest_hz == 0
         return bool(takes_any or (self.keeps_time(rate_hz) and not uneven))
 
-    def windows(self, frames: Frames, windows_s: np.ndarray, window_s: float | None) -> list:
-        """``(channel, time)`` for each window. ``window_s`` is their length, if they share one."""
+    def windows(
+        self, frames: Frames, windows_s: np.ndarray, window_s: float | None, smoothed: bool = True
+    ) -> list:
+        """``(channel, time)`` for each window. ``window_s`` is their length, if they share one.
+
+        ``smoothed`` is whether the tracker may have averaged successive frames.
+        """
         seconds = spans.lengths(windows_s) if window_s is None else [window_s] * len(windows_s)
         as_is = not self.equalised and self.keeps_time(frames.rate_hz)
         rate_hz = self.rate_hz if as_is else frames.rate_hz
@@ -88,7 +93,7 @@ class Clock(Storable):
         ]
         if not self.equalised:
             return windows
-        averaged = is_averaged(windows)
+        averaged = smoothed and is_averaged(windows)
         return [
             self._equalise(window, rate_hz, averaged, round(length_s * self.rate_hz))
             for window, length_s in zip(windows, seconds, strict=True)
