@@ -13,6 +13,7 @@ import pandas as pd
 import planum
 from planum.heads.kernel import Ridge
 from planum.io.workspace import Workspace
+from planum.report.console import print_result
 from planum.stats.statistics import Statistics
 from planum.studies.interviews import Interviews
 from planum.studies.simulated.interviews import simulated_interviews
@@ -20,23 +21,17 @@ from planum.views.tables import ActionUnits
 from planum.views.voice import TractVariables
 
 
-def scores(rows: pd.DataFrame, cache_dir: Path | None) -> dict[tuple[str, str], float]:
+def metrics_of(rows: pd.DataFrame, cache_dir: Path | None, statistics: Statistics) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         rows.to_csv(manifest := Path(folder) / "manifest.csv", index=False)
         result = planum.Experiment(
             data=Interviews(manifest=manifest, target="bprs_total", regression=True),
             views={"tv": TractVariables(), "fau": ActionUnits()},
             head=Ridge(),
-            statistics=Statistics(permutations=0, bootstraps=0),
-            covariates=[],
+            statistics=statistics,
             cache_dir=cache_dir,
         ).run()
-    systems = result.metrics["systems"]
-    return {
-        (system, score): systems[system]["sample"][score]
-        for system in ("fused", "baseline/mean")
-        for score in ("r", "mae")
-    }
+    return result.metrics
 
 
 def main() -> None:
@@ -48,12 +43,16 @@ def main() -> None:
     rows = pd.read_csv(manifest)
     for column in ("audio", "face", "turns"):
         rows[column] = [manifest.parent / name for name in rows[column]]
-    shuffles = (
-        np.random.default_rng(s).permutation(rows["bprs_total"]) for s in range(options.seeds)
-    )
-    null = pd.DataFrame([scores(rows.assign(bprs_total=s), options.cache_dir) for s in shuffles])
-    table = {"planted": scores(rows, options.cache_dir), "shuffled": null.mean(), "sd": null.std()}
-    print(pd.DataFrame(table).round(2))
+    print_result(metrics_of(rows, options.cache_dir, Statistics()))
+    null, off = [], Statistics(permutations=0, bootstraps=0)
+    for seed in range(options.seeds):
+        shuffled = rows.assign(
+            bprs_total=np.random.default_rng(seed).permutation(rows["bprs_total"])
+        )
+        null.append(metrics_of(shuffled, options.cache_dir, off)["systems"]["fused"]["sample"])
+    if null:
+        print("With the ratings shuffled:")
+        print(pd.DataFrame(null)[["r", "r_centred", "r2"]].agg(["mean", "std"]).round(2))
 
 
 if __name__ == "__main__":
