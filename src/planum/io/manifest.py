@@ -319,7 +319,8 @@ def _check_one_class_each(manifest: Manifest, problems: Problems) -> None:
     )
     for column in {"sex", "gender"} & set(table):
         sexes = table[column].replace("", np.nan).map(lambda s: str(s)[0].lower(), "ignore")
-        rare |= (mixed & (sexes.groupby(table["subject"]).nunique() > 1)).any()
+        own = sexes.groupby([table["subject"], table["label"]]).nunique().groupby("subject").max()
+        rare |= (mixed & (own == 1) & (sexes.groupby(table["subject"]).nunique() > 1)).any()
     if not rare:
         if 0 < mixed.mean() <= 0.25:
             note(
@@ -334,9 +335,9 @@ def _check_one_class_each(manifest: Manifest, problems: Problems) -> None:
             note(f"subject {subject} is {found}, and counts as one person who changed class")
         else:
             problems.add(
-                f"{manifest.path.name}: subject {subject} is {found}, while {(~mixed).sum()} "
-                "others have one label each. Give two people two codes. If one person changed "
-                "class, tell the rows apart in a visit column."
+                f"{manifest.path.name}: subject {subject} is {found}, as if two people shared "
+                "the code. Give each their own. If one person changed class, tell the rows apart "
+                "in a visit column."
             )
 
 
