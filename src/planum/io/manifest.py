@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems
-from planum.io import missing
 from planum.io.cells import NO_NUMBER, column_name, listing, name_key, numbers
 from planum.io.files import FETCH
+from planum.io.missing import check_codes, type_covariates
 from planum.io.notes import note, noting
 from planum.io.query import select
 from planum.io.tables import read_table
@@ -117,7 +117,7 @@ def _read(
     cells = table.copy()
     labels = _labels(table, path, target, regression)
     if target:
-        _check_codes(labels, path, target, query)
+        check_codes(labels, path, target, query)
     if target not in ("label", renamed.get("label", "label")) and "label" in table:
         table["original_label"] = table["label"]
     table = table.drop(columns=list(set(renamed.values()) - {*renamed, target}))
@@ -135,49 +135,11 @@ def _read(
             + (": if it is a class, rename it" if wordy and not regression else "")
         )
     table = table[~absent].copy()
-    _type_covariates(table, path, target)
+    covariates = table.columns.difference([*FILE_COLUMNS, *TEXT_COLUMNS], sort=False)
+    type_covariates(table, covariates, path, target)
     table = _without_twins(table)
     table.attrs.clear()
     return Manifest(path, table, left_out, cells[~absent])
-
-
-def _check_codes(labels: pd.Series, path: Path, target: str, query: str | None) -> None:
-    """A code such as -99 would be a rating or a class. One that the query names is meant."""
-    values = pd.to_numeric(labels, errors="coerce")
-    if (values.isna() & (labels != "") & labels.notna()).any():  # Among words, any code stands out.
-        values = values.fillna(0)
-    named = [float(number) for number in re.findall(r"-?\d+", query or "")]
-    if len(coded := values[missing.codes(values.to_numpy(float)) & ~values.isin(named)]):
-        found = " and ".join(f"{code:g}" for code in coded.unique())
-        raise PlanumError(
-            f"{path.name}, row {listing(coded.index, 5)}: {target} is {found}, far from its other "
-            "values, as a code for missing would be. Empty those cells. If a value is true, name "
-            f"it in a query, as in data.query='{target} <= {coded.max():g}'."
-        )
-
-
-def _type_covariates(table: pd.DataFrame, path: Path, target: str | None) -> None:
-    """Make floats of the columns of quantities. A stray word or a code in one is missing."""
-    dropped = []
-    for column in table.columns.difference([*FILE_COLUMNS, *TEXT_COLUMNS], sort=False):
-        cells = table[column]
-        if (stray := missing.strays(cells)) is None:
-            continue
-        if stray.any() and column in (target, "original_label"):  # These are classes.
-            continue
-        table[column] = cells.mask(stray, "")
-        try:
-            values = numbers(table, column, path)
-        except PlanumError as error:
-            table[column] = cells
-            note(f"{column} is read as text, since in {str(error).removeprefix(f'{path}, ')[:-1]}")
-            continue
-        if column != target:
-            stray |= missing.codes(values)
-        table[column] = np.where(stray, np.nan, values)
-        dropped += [f"{column} {cell!r} in row {row}" for row, cell in cells[stray].items()]
-    if dropped:
-        note(f"these were read as missing: {listing(dropped, 6)}")
 
 
 def _without_twins(table: pd.DataFrame) -> pd.DataFrame:

@@ -3,8 +3,9 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from planum.io.cells import caseless, listing
 from planum.io.notes import note
@@ -29,7 +30,27 @@ _ROLE = re.compile(
 _CHANGE = ("-", ">>")
 
 
-def speakers(texts: Sequence[str], titles: Sequence[str] = ()) -> list[list[str]]:
+class Entry(NamedTuple):
+    """A turn as its file gives it, with its ``place`` there, such as "line 3"."""
+
+    place: str
+    start_s: float
+    stop_s: float
+    speaker: str
+    recording: str = ""
+
+
+def named(
+    cues: Sequence[Entry], texts: Sequence[str], titles: Sequence[str] = ()
+) -> Iterator[Entry]:
+    """The cues under the names that their texts give. If none does, they stay as they are."""
+    names = _speakers(texts, titles)
+    found = any(map(any, names))
+    for cue, own in zip(cues, names, strict=True):
+        yield from (cue._replace(speaker=name) for name in own) if found else [cue]
+
+
+def _speakers(texts: Sequence[str], titles: Sequence[str] = ()) -> list[list[str]]:
     """The people who speak in each of successive cues; "" stands for an unknown one.
 
     ``titles`` are what stands above each cue, such as WebVTT's identifiers.

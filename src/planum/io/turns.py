@@ -13,7 +13,9 @@ from planum.core.errors import PlanumError
 from planum.io.cells import caseless, listing
 from planum.io.files import reading, suffix
 from planum.io.notes import note
-from planum.io.turns_formats import FORMATS, Entry, like_milliseconds
+from planum.io.speakers import Entry
+from planum.io.turn_tables import like_milliseconds
+from planum.io.turns_formats import FORMATS
 
 #: What ``planum prepare`` calls a recording's voices, and speech that is not clearly either's.
 VOICES, UNSURE = ("voice-1", "voice-2"), "unsure"

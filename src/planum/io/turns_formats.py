@@ -5,151 +5,15 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from xml.etree import ElementTree
 
-import numpy as np
-import pandas as pd
-
 from planum.core.errors import PlanumError
-from planum.io.cells import caseless, clock_seconds, column_name, is_time, listing, seconds
+from planum.io.cells import caseless, clock_seconds
 from planum.io.files import read_bytes, read_text
 from planum.io.notes import note
-from planum.io.speakers import speakers
-from planum.io.tables import read_headless, read_table
-
-
-class Entry(NamedTuple):
-    """A turn as its file gives it, with its ``place`` there, such as "line 3"."""
-
-    place: str
-    start_s: float
-    stop_s: float
-    speaker: str
-    recording: str = ""
-
-
-def _named(
-    cues: Sequence[Entry], texts: Sequence[str], titles: Sequence[str] = ()
-) -> Iterator[Entry]:
-    """The cues under the names that their texts give. If none does, they stay as they are."""
-    names = speakers(texts, titles)
-    found = any(map(any, names))
-    for cue, own in zip(cues, names, strict=True):
-        yield from (cue._replace(speaker=name) for name in own) if found else [cue]
-
-
-def _spellings(words: str, units: Sequence[str]) -> list[str]:
-    return [
-        word + time + unit for word in words.split() for time in ("", "_time") for unit in units
-    ]
-
-
-_TIMES = {
-    "start": "start begin onset from tmin xmin",
-    "stop": "stop end offset to tmax xmax",
-    "duration": "duration dur",
-}
-_SECONDS_UNITS = ("", "_s", "_sec", "_seconds", "_ss_msec", "_hh_mm_ss_ms")  # The last are ELAN's.
-_MS_UNITS = ("_ms", "_msec", "_millis", "_milliseconds")
-_SPEAKER = [
-    "speaker",
-    "speaker_id",
-    "speaker_label",
-    "speaker_name",
-    "spk",
-    "talker",
-    "who",
-    "role",
-]
-_TABLE_ALIASES = {
-    **{
-        name: _spellings(words, _SECONDS_UNITS) + _spellings(words, _MS_UNITS)
-        for name, words in _TIMES.items()
-    },
-    "speaker": [*_SPEAKER, "tier"],
-    "recording": ["recording_id", "file", "file_id", "filename", "uri", "audio"],
-    "text": ["value", "transcript", "utterance", "annotation"],
-    "confidence": [],
-}
-
-
-def _table(path: Path) -> Iterator[Entry]:
-    bare = read_headless(path, is_time)
-    table = read_table(path, ["start"], _TABLE_ALIASES) if bare is None else _titled(bare, path)
-    if "stop" not in table and "duration" not in table:
-        raise PlanumError(f"{path} has no stop or duration column. It has: {listing(table)}.")
-    if "speaker" not in table and (unknown := [n for n in table if n not in _TABLE_ALIASES]):
-        raise PlanumError(
-            f"{path} has no speaker column. If one of these says who speaks, rename it to speaker, "
-            f"and else remove them: {listing(unknown)}."
-        )
-    starts_s = _in_seconds(table, "start", path)
-    if "stop" in table:
-        stops_s = _in_seconds(table, "stop", path)
-    else:
-        stops_s = starts_s + _in_seconds(table, "duration", path)
-    # Whisper's TSV names no unit, and nor does ELAN's export without a header.
-    unitless = bare is not None or list(table) == ["start", "stop", "text"]
-    if unitless and like_milliseconds(starts_s, stops_s):
-        starts_s, stops_s = starts_s / 1000, stops_s / 1000
-        note("its times were read as milliseconds")
-    entries, texts = [], []
-    for row, cells in table.assign(start=starts_s, stop=stops_s).to_dict("index").items():
-        start_s, stop_s = round(cells["start"], 9), round(cells["stop"], 9)
-        if cells.get("speaker") == "" and bare is None:
-            raise PlanumError(f"{path}, row {row}: the speaker is empty. Name one for every turn.")
-        if start_s < 0 or stop_s < start_s:  # In a typed table this is a slip to correct.
-            raise PlanumError(
-                f"{path}, row {row}: the turn runs from {start_s:g} s to {stop_s:g} s. "
-                "It must start at 0 or later, and stop after it starts."
-            )
-        if "scrubbed_entry" not in cells.get("text", ""):  # DAIC-WOZ silenced these for privacy.
-            speaker, recording = cells.get("speaker", ""), cells.get("recording", "")
-            entries.append(Entry(f"row {row}", start_s, stop_s, speaker, recording))
-            texts.append(cells.get("text", ""))
-    yield from _named(entries, texts) if len({e.speaker for e in entries}) == 1 else entries
-
-
-def like_milliseconds(starts: np.ndarray, stops: np.ndarray) -> bool:
-    """Whether times are whole numbers, and as seconds would make turns of many minutes."""
-    whole = (np.r_[starts, stops] % 1 == 0).all()
-    return bool(len(starts) > 1 and whole and np.median(stops - starts) >= 1000)
-
-
-def _in_seconds(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
-    header = next((h for h, name in table.attrs.get("headers", {}).items() if name == column), "")
-    spelled = column_name(header).replace("_", "")
-    in_ms = any(spelled == each.replace("_", "") for each in _spellings(_TIMES[column], _MS_UNITS))
-    return seconds(table, column, path) / (1000 if in_ms else 1)
-
-
-def _titled(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Name the columns of Audacity's labels, and of ELAN's export.
-
-    Audacity writes start, stop and label. ELAN writes the tier, its participant, the start in up
-    to three forms, the stop and the duration in the same forms, and the text.
-    """
-    table = table[table[0] != "\\"]  # Audacity's lines of frequencies.
-    times = [name for name in table if all(map(is_time, table[name]))]
-    if times[:2] == [0, 1]:
-        columns = {"start": 0, "stop": 1, "speaker": 2}
-    else:
-        # A participant's code may be a number, but it is the same all through a tier.
-        times = [
-            n
-            for n in times
-            if n > 1 or table.groupby(0)[n].nunique().max() > 1 or n + 1 == times[-1]
-        ]
-        forms = (
-            [n for n in times if re.search(mark, "".join(table[n]))] for mark in (":", "[.,]", "")
-        )
-        if not (form := next((form for form in forms if len(form) > 1), None)):
-            raise PlanumError(f"{path} has no header. Add one that names start, stop and speaker.")
-        columns = {"start": form[0], "stop": form[1], "speaker": 0, "text": table.columns[-1]}
-    titled = table.reindex(columns=list(columns.values()), fill_value="")
-    return titled.set_axis(list(columns), axis="columns")
-
+from planum.io.speakers import Entry, named
+from planum.io.turn_tables import SPEAKER_COLUMNS, read_turn_table
 
 _NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[+-]?\d+)?"
 # The names of the recording and the speaker may hold spaces and numbers, so the two fields between
@@ -210,7 +74,7 @@ def _captions(path: Path) -> Iterator[Entry]:
             texts[-1] += f"{line}\n"
         elif texts[-1]:  # A blank line ends a cue, once it has some text.
             in_cue = False
-    yield from _named(cues, texts, titles)
+    yield from named(cues, texts, titles)
 
 
 def _is_unpadded(captions: str) -> bool:
@@ -265,7 +129,7 @@ def _json(path: Path) -> Iterator[Entry]:
     if any(entry.speaker for entry in entries):
         yield from entries
     else:
-        yield from _named(entries, [str(segment.get("text", "")) for segment in segments])
+        yield from named(entries, [str(segment.get("text", "")) for segment in segments])
 
 
 def _segments(part: Any) -> list[Any] | None:
@@ -289,7 +153,7 @@ def _segment(place: str, fields: Mapping[str, Any]) -> Entry:
 
     start_s = float(first(["start", "start_time"], math.nan))
     stop_s = float(first(["end", "end_time", "stop"], math.nan))
-    return Entry(place, start_s, stop_s, str(first([*_SPEAKER, "channel_label"], "")))
+    return Entry(place, start_s, stop_s, str(first([*SPEAKER_COLUMNS, "channel_label"], "")))
 
 
 _PAUSES = ("sil", "silent", "silence", "<sil>", "sp", "pause")
@@ -306,7 +170,7 @@ def _of_tiers(annotations: Annotations) -> Iterator[Entry]:
     elif of_names or 1 < len(set(labels)) < min(len(labels), 10):
         yield from (entry._replace(speaker=label) for entry, label in of_names or spoken)
     else:
-        yield from _named(entries, labels)
+        yield from named(entries, labels)
 
 
 def _textgrid(path: Path) -> Iterator[Entry]:
@@ -354,5 +218,5 @@ FORMATS: dict[str, tuple[str, Callable[[Path], Iterator[Entry]]]] = {
     ".srt": ("SRT", _captions),
     ".cha": ("CHAT", _chat),
     ".json": ("the JSON of WhisperX or AWS Transcribe", _json),
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".xlsx"], ("a table of turns", _table)),
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".xlsx"], ("a table of turns", read_turn_table)),
 }
