@@ -58,7 +58,7 @@ def type_covariates(
 
 def _codes(values: np.ndarray) -> np.ndarray:
     """Which numbers are spelled like a code for missing, and lie far from all the others."""
-    spelled = np.array([bool(_CODE.fullmatch(f"{value:.15g}")) for value in values], bool)
+    spelled = np.isin(values, [each for each in set(values) if _CODE.fullmatch(f"{each:.15g}")])
     rest = values[~spelled & ~np.isnan(values)]
     if not len(rest):
         return np.zeros(len(values), bool)

@@ -111,11 +111,8 @@ def _titled(table: pd.DataFrame, path: Path) -> pd.DataFrame:
         columns = {"start": 0, "stop": 1, "speaker": 2}
     else:
         # A participant's code may be a number, but it is the same all through a tier.
-        times = [
-            n
-            for n in times
-            if n > 1 or table.groupby(0)[n].nunique().max() > 1 or n + 1 == times[-1]
-        ]
+        if times[:1] == [1] and len(times) > 2 and table.groupby(0)[1].nunique().max() == 1:
+            times = times[1:]
         forms = (
             [n for n in times if re.search(mark, "".join(table[n]))] for mark in (":", "[.,]", "")
         )
