@@ -54,6 +54,11 @@ CONDITIONS = {
 }
 
 
+def named(name: str) -> SpeechInverter:
+    """A shipped model, or the one in a folder."""
+    return InverterChoice(name, name if "/" in name else None).load()
+
+
 def invert(model: SpeechInverter, sounds: list[np.ndarray]) -> list[np.ndarray]:
     return [model.invert(sound, RATE_HZ).numpy() for sound in sounds]
 
@@ -91,7 +96,7 @@ def unheard_readers(workspace: Workspace) -> list[np.ndarray]:
 def main(names: list[str]) -> None:
     workspace = Workspace.at()
     models = {"published": SpeechInverter.published(next(DATA.glob("sivaraman2016/*.pkl")))}
-    models |= {name: InverterChoice(name, name if "/" in name else None).load() for name in names}
+    models |= {name: named(name) for name in names}
 
     corpus, rows = ParallelSpeech(manifest=DATA / "stem_e2va/manifest.csv").load(workspace), []
     sounds = [read_audio(path, RATE_HZ) for path in corpus.table["audio"]]
@@ -131,4 +136,4 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["default", "distilled", "whisper"])
+    main(sys.argv[1:] or ["default", "first", "distilled", "whisper"])

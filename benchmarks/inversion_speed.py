@@ -68,6 +68,13 @@ def main() -> None:
         }
         ratio = min(seconds["PyTorch"], seconds["NumPy"]) / seconds["ours"]
         rows.append({"5 min in clips of, s": clip_s, **seconds, "times as fast": ratio})
+    clips = list(np.resize(speech, (100, 3 * RATE_HZ)))
+    seconds = {
+        name: best_seconds(partial(model.invert_together, clips, RATE_HZ), 2)
+        for name, model in (("ours", ours), ("PyTorch", published))
+    }
+    ratio = seconds["PyTorch"] / seconds["ours"]
+    rows.append({"5 min in clips of, s": "3, together", **seconds, "times as fast": ratio})
     print_table(rows, 3)
 
 

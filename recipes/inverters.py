@@ -1,6 +1,7 @@
 """Rebuild a shipped inverter: ``python -m recipes.inverters NAME``.
 
-It needs the ``recipes`` extra, and the folder of public data. "default" learns from "whisper".
+It needs the ``recipes`` extra, and the folder of public data. "first" learns from "whisper",
+and "default" is "first" with rooms trained out of its spectrum.
 """
 
 import argparse
@@ -17,8 +18,8 @@ from planum.core.resources import shipped
 from planum.core.workers import Workers
 from planum.functional.geometry import TRACT_VARIABLES, tract_variables
 from planum.functional.glottis import GLOTTAL_VARIABLES, glottal_variables
+from planum.inversion.augmentation import Augmentation
 from planum.inversion.encoder_front_end import EncoderLayers
-from planum.inversion.examples import Augmentation
 from planum.inversion.inverter import SpeechInverter
 from planum.inversion.networks import TractNetwork
 from planum.inversion.ridge import ridge_inverter
@@ -40,9 +41,11 @@ BLEND = {
     "TBCD": {"synthetic TBCD": 1},
     "TBCL": {"published TBCL": 1, "synthetic TBCL": 1},
 }
+_DISTIL = ["experiment=inversion_distill", "augmentation.copies=24"]
 STUDENTS = {
-    "default": ["inversion=whisper", "augmentation.copies=24", "schedule.epochs=90"],
-    "distilled": [f"inversion.path={PUBLISHED}", "augmentation.copies=24", "schedule.epochs=60"],
+    "default": ["experiment=inversion_rooms", "inversion=first"],
+    "first": [*_DISTIL, "inversion=whisper", "schedule.epochs=90"],
+    "distilled": [*_DISTIL, f"inversion.path={PUBLISHED}", "schedule.epochs=60"],
 }
 
 
@@ -60,10 +63,9 @@ def whisper(workspace: Workspace) -> SpeechInverter:
     synthetic, rng = [], np.random.default_rng(0)
     other_mouths = Augmentation(stretch=0.1, room=0.3, noise=0.3, narrow_band=0)
     for utterance, variables in zip(made, tract_variables(made), strict=True):
-        for speech, speed in (
-            (utterance["speech"], 1),
-            other_mouths.apply(utterance["speech"], rng),
-        ):
+        other, other_speed = other_mouths.stretched(utterance["speech"], rng)
+        other = other_mouths.degraded(other, rng)[0]
+        for speech, speed in ((utterance["speech"], 1), (other, other_speed)):
             features = hear(speech)
             now = speed * np.arange(features.shape[1])
             tracks = [np.interp(now, np.arange(len(each)), each) for each in variables.values()]
@@ -101,9 +103,7 @@ def student(name: str, overrides: list[str]) -> SpeechInverter:
     folder = Path("outputs", f"inverter-{name}")
     settings = [f"data.manifest={DATA}/librispeech/manifest.csv", f"output_dir={folder}"]
     settings += [f"data.more=['{DATA}/emodb/manifest.csv']", *STUDENTS[name], *overrides]
-    subprocess.run(
-        [sys.executable, "train.py", "experiment=inversion_distill", *settings], check=True
-    )
+    subprocess.run([sys.executable, "train.py", *settings], check=True)
     return SpeechInverter.load(folder / "model")
 
 

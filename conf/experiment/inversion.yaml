@@ -21,12 +21,17 @@ network:
   ridge_share: 0.0
 
 augmentation:
-  _target_: planum.inversion.examples.Augmentation
+  _target_: planum.inversion.augmentation.Augmentation
   copies: 4
   stretch: 0.15
   room: 0.3
   noise: 0.4
   narrow_band: 0.1
+  longest_decay_s: 0.8
+  furnished: 0.0
+  murmur: 0.0
+  microphone: 0.0
+  codec: 0.0
 
 schedule:
   _target_: planum.inversion.fitting.Schedule
@@ -35,3 +40,11 @@ schedule:
   stretch_s: 2.0
   learning_rate: 0.003
   weight_decay: 0.05
+
+# Keeps the conditions of `augmentation` out of the tracks' eigenspectrum.
+spectrum_loss:
+  _target_: planum.inversion.spectrum_loss.SpectrumLoss
+  weight: 0.0 # 0 is off
+  pairs: 8
+  delays_frames: [1, 3, 7]
+  n_delays: 8

@@ -8,6 +8,7 @@ front_end: ${front_end}
 network: ${network}
 augmentation: ${augmentation}
 schedule: ${schedule}
+spectrum_loss: ${spectrum_loss}
 protocol: ${protocol}
 text_folds: ${text_folds}
 first_fold_only: ${first_fold_only}

@@ -38,6 +38,7 @@ EXPERIMENTS = {
     "emotion_paper": (BRAINS, "fused/temporal", ["fisher", "pca_min/temporal"]),
     "inversion": ([], "inversion", []),
     "inversion_distill": ([], "inversion", []),
+    "inversion_rooms": ([], "inversion", []),
 }
 #: Options that need a download, an extra, a card or a cluster have tests beside their code.
 OPTIONS = [

@@ -14,13 +14,15 @@ from planum.core.workers import Workers
 from planum.evaluation import inversion
 from planum.evaluation.inversion import InversionExperiment
 from planum.evaluation.protocols import LeaveOneSampleOut
+from planum.inversion.augmentation import Augmentation
 from planum.inversion.corpus import ParallelSpeech
-from planum.inversion.examples import Augmentation, Examples
+from planum.inversion.examples import Examples, cached_features
 from planum.inversion.fitting import Schedule
 from planum.inversion.invert import invert_manifest
 from planum.inversion.inverter import SpeechInverter
 from planum.inversion.networks import TractNetwork
 from planum.inversion.scores import track_scores
+from planum.inversion.spectrum_loss import SpectrumLoss
 from planum.io.audio import read_audio
 from planum.io.tracks import read_track
 from planum.training.trainers import Trainers
@@ -109,6 +111,36 @@ def test_a_student_learns_its_teachers_tracks_and_the_glottis(job, no_report):
     result = replace(job, data=ParallelSpeech(measured=False)).run()
     assert result.inverter.channels[6:] == ("periodicity", "aperiodicity", "pitch")
     assert result.metrics["systems"]["inversion"]["sample"]["r"] > 0.5
+
+
+def test_a_pair_is_one_stretch_degraded_and_clean(job, corpus):
+    def pairs(**effects):
+        others = Augmentation(**{"copies": 3, "room": 0, "noise": 0, "narrow_band": 0, **effects})
+        files = cached_features(two, SpeechInverter.pretrained(), others, 0, job.workspace, True)
+        examples, rng = Examples(files, corpus.targets[:2]), np.random.default_rng(0)
+        return [examples.draw_pairs(rng, 3, 520) for _ in range(4)]
+
+    two = replace(corpus, table=corpus.table[:2])
+    for features, targets in pairs():
+        assert torch.equal(features[:3], features[3:]) and torch.equal(targets[:3], targets[3:])
+        assert features.any(2).all(), "utterances of 3 s are joined to fill the pair"
+    for features, _ in pairs(room=0.5):
+        assert (features[:3] != features[3:]).any(2).all(), "a batch has one condition"
+
+
+def test_the_spectrum_loss_brings_the_spectra_of_pairs_together(job, corpus, no_report):
+    rooms = Augmentation(copies=1, room=1, noise=1)
+    tuning = replace(job, augmentation=rooms, schedule=Schedule(epochs=1, batch_size=3))
+    files = cached_features(corpus, SpeechInverter.pretrained(), rooms, 0, job.workspace, True)
+    examples, rng = Examples(files, corpus.targets), np.random.default_rng(0)
+    batches = [examples.draw_pairs(rng, 12, 520)[0].mT for _ in range(4)]
+
+    def shift(weight):
+        model = replace(tuning, spectrum_loss=SpectrumLoss(weight=weight, pairs=4)).run().inverter
+        with torch.no_grad():
+            return sum(SpectrumLoss(weight=1)(model(each), n) for n, each in enumerate(batches))
+
+    assert shift(1) < 0.7 * shift(1e-9)
 
 
 def test_two_processes_train_one_model(job, no_report):

@@ -22,7 +22,7 @@ from planum.studies.simulated.voice import speak, wander
 
 #: One frame of `speech`, from planum 0.1.
 RELEASED_TRACKS = {
-    "default": [0.2919, -0.2583, -0.7333, -0.6736, -0.5987, -0.7873],
+    "first": [0.2919, -0.2583, -0.7333, -0.6736, -0.5987, -0.7873],
     "distilled": [0.0287, -0.2019, -0.689, -0.2104, -0.1491, -0.6342],
 }
 
@@ -124,7 +124,7 @@ def test_a_copy_for_fine_tuning_keeps_the_channels_that_it_shares(inverter, spee
     assert not tracks[1].any()
 
 
-@pytest.mark.parametrize("name", ["default", "distilled", "whisper"])
+@pytest.mark.parametrize("name", ["first", "distilled", "whisper"])
 def test_a_shipped_inverter_of_format_1_is_read_with_the_weights_in_its_file(name):
     folder = shipped("checkpoints") / name
     assert read_description(folder)["format"] == 1
@@ -133,7 +133,7 @@ def test_a_shipped_inverter_of_format_1_is_read_with_the_weights_in_its_file(nam
     )
 
 
-@pytest.mark.parametrize("name", ["default", "distilled"])
+@pytest.mark.parametrize("name", ["first", "distilled"])
 def test_a_shipped_inverter_gives_the_tracks_that_it_gave_when_released(name, speech):
     tracks = SpeechInverter.pretrained(name).invert(speech, 16_000)
     np.testing.assert_allclose(tracks[:6, 250], RELEASED_TRACKS[name], atol=2e-3)

@@ -45,6 +45,11 @@ def test_a_released_model_responds_as_it_did_then(folder):
 
 def test_the_inverter_that_released_models_name_still_ships():
     choice = planum.Model.load(MODELS[0].with_name("sz_fusion")).views["tv"].inverter
-    assert choice.load().fingerprint == planum.SpeechInverter.pretrained().fingerprint
+    assert choice.load().fingerprint == planum.SpeechInverter.pretrained("first").fingerprint
     with pytest.raises(planum.PlanumError, match="is not the one that this model was trained with"):
         replace(choice, name="distilled").load()
+
+
+def test_a_released_encoder_keeps_the_inverter_that_it_named():
+    view = planum.Model.load(MODELS[0].with_name("sz_end_to_end")).views["tv"]
+    assert view.features.encoders[0].keywords["inverter"].name == view.inverter.name == "first"

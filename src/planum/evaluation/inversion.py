@@ -20,13 +20,9 @@ from planum.core.spec import fingerprint
 from planum.core.study import Study
 from planum.evaluation.base import BaseExperiment
 from planum.evaluation.protocols import Protocol
+from planum.inversion.augmentation import Augmentation
 from planum.inversion.corpus import RATE_HZ, Corpus, ParallelSpeech
-from planum.inversion.examples import (
-    Augmentation,
-    Examples,
-    cached_features,
-    recorded_features,
-)
+from planum.inversion.examples import Examples, cached_features, recorded_features
 from planum.inversion.fitting import Schedule, fit
 from planum.inversion.front_ends import LogMel
 from planum.inversion.inverter import InverterChoice, SpeechInverter
@@ -34,6 +30,7 @@ from planum.inversion.networks import TractNetwork
 from planum.inversion.report import Comparison, write_inversion_report
 from planum.inversion.ridge import ridge_inverter
 from planum.inversion.scores import system_metrics, track_scores
+from planum.inversion.spectrum_loss import SpectrumLoss
 from planum.inversion.teaching import with_teachers_tracks
 from planum.io.atomic import write_text
 from planum.io.ema.sensors import read_sound
@@ -65,6 +62,8 @@ class InversionExperiment(BaseExperiment):
         An existing model. It is the teacher where ``data`` is not measured, and else a baseline.
     fine_tune
         Start from ``inverter``, in place of a new ``front_end`` and ``network``.
+    spectrum_loss
+        Keeps the conditions of ``augmentation`` out of the tracks' eigenspectrum.
     text_folds
         Also hold out texts, in this many groups. Each fold of speakers is fitted once per group.
     first_fold_only
@@ -78,6 +77,7 @@ class InversionExperiment(BaseExperiment):
     network: partial = field(default_factory=lambda: partial(TractNetwork))
     augmentation: Augmentation = field(default_factory=Augmentation)
     schedule: Schedule = field(default_factory=Schedule)
+    spectrum_loss: SpectrumLoss = field(default_factory=SpectrumLoss)
     text_folds: int | None = None
     first_fold_only: bool = False
     name: str = "inversion"
@@ -148,7 +148,9 @@ class InversionExperiment(BaseExperiment):
         self, corpus: Corpus, splits: Sequence[Split], given: SpeechInverter, folder: Path
     ) -> InversionResult:
         listener = self._untrained(corpus, given).to(self.workspace.device)
-        files = cached_features(corpus, listener, self.augmentation, self.seed, self.workspace)
+        files = cached_features(
+            corpus, listener, self.augmentation, self.seed, self.workspace, self.spectrum_loss.is_on
+        )
         rows, shown = [], []
         for fold, (train, test) in enumerate(splits):
             model = self._fitted(f"fold{fold}", corpus, train, files, given, folder)
@@ -210,7 +212,8 @@ class InversionExperiment(BaseExperiment):
             examples = Examples([files[row] for row in rows], [each / scale for each in targets])
             logger = TensorBoardLogger(folder / "tensorboard", "", name, default_hp_metric=False)
             checkpoint = progress / "last.ckpt"
-            fit(model, examples, self.schedule, self.trainers, self.seed, checkpoint, logger)
+            plan = (self.schedule, self.spectrum_loss, self.trainers)
+            fit(model, examples, *plan, self.seed, checkpoint, logger)
             if getattr(model.network, "ridge_share", 0):
                 pairs = zip(map(recorded_features, examples.files), examples.targets, strict=True)
                 front_end, n_frames = model.design["front_end"], model.network.stem_frames

@@ -65,8 +65,9 @@ class Protocol:
                     f"{groups}{blocks if groups == 'stimuli' else ''}. Add data, or leave the "
                     "class out with data.query."
                 )
+        has_labels = len(np.unique(study.labels)) > 1  # An inverter's corpus has none.
         for fold in folds:
-            if len(seen := np.unique(study.labels[fold.train])) == 1:
+            if has_labels and len(seen := np.unique(study.labels[fold.train])) == 1:
                 raise PlanumError(
                     f"Apart from {', '.join(np.unique(study.column('subject')[fold.test])[:5])}, "
                     f"everyone is rated {seen[0]:g}, which leaves nothing to learn when they are "

@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader
 from planum.core.errors import PlanumError
 from planum.inversion.examples import Examples
 from planum.inversion.inverter import SpeechInverter
+from planum.inversion.spectrum_loss import PAIR_FRAMES, SpectrumLoss
 from planum.nn.precision import has_bfloat16
 from planum.training.trainers import Trainers
 
@@ -41,13 +42,15 @@ def fit(
     inverter: SpeechInverter,
     examples: Examples,
     schedule: Schedule,
+    spectrum_loss: SpectrumLoss,
     trainers: Trainers,
     seed: int,
     checkpoint: Path,
     logger: Logger | bool = False,
 ) -> None:
     """Train ``inverter.network`` in place, going on from ``checkpoint`` if that exists."""
-    training = _Training(inverter.network.train(), examples, schedule, seed, checkpoint)
+    network = inverter.network.train()
+    training = _Training(network, examples, schedule, spectrum_loss, seed, checkpoint)
     n_batches = math.ceil(examples.n_frames / (100 * schedule.stretch_s * schedule.batch_size))
     numbers: Any = range(n_batches)
     trainers.make(schedule.epochs, distributed=True, logger=logger).fit(
@@ -76,17 +79,20 @@ class _Training(LightningModule):
         network: torch.nn.Module,
         examples: Examples,
         schedule: Schedule,
+        spectrum_loss: SpectrumLoss,
         seed: int,
         checkpoint: Path,
     ) -> None:
         super().__init__()
         self.network, self.examples, self.schedule = network, examples, schedule
-        self.seed, self.checkpoint = seed, checkpoint
+        self.spectrum_loss, self.seed, self.checkpoint = spectrum_loss, seed, checkpoint
 
     def on_before_batch_transfer(self, number: int, dataloader_idx: int) -> list[Tensor]:
         # A batch and its dropout follow from its number, so a resumed run equals an unbroken one.
         rng = np.random.default_rng([self.seed, self.current_epoch, number])
         torch.manual_seed(rng.integers(2**63))
+        if self.spectrum_loss.is_on:
+            return self.examples.draw_pairs(rng, self.spectrum_loss.pairs, PAIR_FRAMES)
         n_frames = round(100 * self.schedule.stretch_s)
         return self.examples.draw(rng, self.schedule.batch_size, n_frames)
 
@@ -95,8 +101,19 @@ class _Training(LightningModule):
         with torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device.type)):
             predicted = self.network(features.mT).mT
         loss = track_loss(predicted.float(), targets)
-        self.log("train_loss", loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
+        self._log("train_loss", loss)
+        if self.spectrum_loss.is_on:
+            shift = self.spectrum_loss(predicted.float().mT, self.global_step)
+            self._log("spectrum_loss", shift)
+            loss = loss + shift
         return loss
+
+    def _log(self, name: str, loss: Tensor) -> None:
+        self.log(name, loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        if self.spectrum_loss.is_on:  # The log of a tiny eigenvalue can have a huge gradient.
+            torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0)
 
     def on_train_epoch_end(self) -> None:
         if not math.isfinite(self.trainer.callback_metrics.get("train_loss", 0)):

@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from planum.core.errors import PlanumError
 from planum.core.spec import Storable
 from planum.functional.affine import affine
+from planum.inversion import compiled
 
 FRAME_RATE_HZ = 100
 # Frames handled at once. Memory stays flat, and the work stays in the processor's cache.
@@ -60,6 +61,9 @@ class LogMel(FrontEnd):
         self.register_buffer("bands", bands, persistent=False)
 
     def forward(self, waveform: Tensor) -> Tensor:
+        if compiled.serves(waveform):
+            arrays = (each.numpy() for each in (waveform, self.window, self.bands))
+            return torch.from_numpy(compiled.band_power(*arrays).T)
         frames = pad(waveform, (256, 96)).unfold(0, 512, 160)
         return torch.cat(
             [

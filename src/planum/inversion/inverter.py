@@ -16,6 +16,7 @@ from planum.core.errors import PlanumError
 from planum.core.resources import shipped
 from planum.core.spec import Storable, fingerprint, to_spec
 from planum.functional.geometry import TRACT_VARIABLES
+from planum.functional.threads import on_threads
 from planum.inversion.front_ends import BLOCK_FRAMES, FRAME_RATE_HZ, FrontEnd, HtkMfcc
 from planum.inversion.networks import PublishedNetwork
 from planum.inversion.published_weights import WHERE, read_published_weights
@@ -24,6 +25,7 @@ from planum.storage.migrations import FORMAT_1, format_1_fingerprint
 from planum.storage.models import read_model, write_model
 
 Waveform = Tensor | np.ndarray
+_COMPILED_FRAMES = 928  # With the default's margins, a whole number of the kernel's tiles.
 
 
 class SpeechInverter(LightningModule):
@@ -164,18 +166,40 @@ class SpeechInverter(LightningModule):
 
     def invert_together(self, waveforms: Iterable[Waveform], sample_rate: int) -> list[Tensor]:
         """Invert one speaker's turns, so that a turn's length does not shape its tracks."""
-        return [self.tracks(each) for each in self.features(waveforms, sample_rate)]
+        return self._tracks(self.features(waveforms, sample_rate))
 
-    @torch.no_grad()
     def tracks(self, features: Tensor) -> Tensor:
         """`forward` for one (feature, frame) of any length, in overlapping chunks with no seams."""
-        n_frames, chunk = features.shape[1], 2 * BLOCK_FRAMES
+        return self._tracks([features])[0]
+
+    @torch.no_grad()
+    def _tracks(self, recordings: Sequence[Tensor]) -> list[Tensor]:
+        tracks = [self.scale.new_empty(len(self.channels), each.shape[1]) for each in recordings]
         margin = self.network.reach + self.network.reach % 2  # Even, to stay on the 50 Hz grid.
-        tracks = self.scale.new_empty(len(self.channels), n_frames)
-        for start in range(0, n_frames, chunk):
+        is_compiled = self.network.runs_compiled(self.scale)
+        # A chunk of the compiled network takes one thread. Torch spreads a larger one by itself.
+        chunk = _COMPILED_FRAMES if is_compiled else 2 * BLOCK_FRAMES
+        is_inference = torch.is_inference_mode_enabled()
+
+        def fill(place: tuple[int, int]) -> None:
+            index, start = place
             first = max(start - margin, 0)
-            wide = self(features[None, :, first : start + chunk + margin].to(self.scale))
-            tracks[:, start : start + chunk] = wide[0, :, start - first : start - first + chunk]
+            with torch.inference_mode(is_inference), torch.no_grad():  # Each thread has its own.
+                wide = recordings[index][None, :, first : start + chunk + margin].to(self.scale)
+                tracks[index][:, start : start + chunk] = self(wide)[0, :, start - first :][
+                    :, :chunk
+                ]
+
+        places = [
+            (index, start)
+            for index, each in enumerate(tracks)
+            for start in range(0, each.shape[1], chunk)
+        ]
+        if is_compiled:
+            on_threads(fill, places)
+        else:
+            for place in places:
+                fill(place)
         return tracks
 
     def _hear(self, waveform: Waveform, sample_rate: int) -> Tensor:

@@ -1,13 +1,14 @@
 """Networks from (batch, feature, frame) to (batch, channel, frame), both at 100 Hz.
 
-Each states its ``reach``: how many frames to either side can move an output. Their layers are
-plain matrix products, which are fast at any length with no set-up per shape.
+Each states its ``reach``: how many frames to either side can move an output, and whether it
+``runs_compiled``. Their layers are plain matrix products, fast at any length with no set-up.
 """
 
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, silu
@@ -17,6 +18,7 @@ from planum.core.errors import PlanumError
 from planum.core.spec import Storable
 from planum.functional.affine import ROW_MULTIPLE, affine
 from planum.functional.smoothing import kalman_taps, low_pass, smooth
+from planum.inversion import compiled
 
 
 class TractNetwork(nn.Module, Storable):
@@ -77,7 +79,15 @@ class TractNetwork(nn.Module, Storable):
         self.register_buffer("taps", low_pass(0.16, 13), persistent=False)
         self.reach = stem_frames // 2 + 2 * sum(dilations) + 15
 
+    def runs_compiled(self, features: Tensor) -> bool:
+        """Whether `forward` would be one kernel, on one thread."""
+        return compiled.serves(features) and not (self.training or self.ridge_share)
+
     def forward(self, features: Tensor) -> Tensor:
+        if self.runs_compiled(features):
+            weights = self._arrays()
+            rows = np.ascontiguousarray(features.numpy())
+            return torch.from_numpy(np.array([compiled.tracks(each, *weights) for each in rows]))
         inputs = self.steps(self.feature_dropout(features))
         x = affine(inputs, self.stem.weight, self.stem.bias)
         n_steps = x.shape[1]
@@ -92,6 +102,15 @@ class TractNetwork(nn.Module, Storable):
             between = (steps + torch.cat([steps[:, 1:], steps[:, -1:]], dim=1)) / 2
             frames = torch.stack([steps, between], dim=2).flatten(1, 2)
             return smooth(frames[:, : features.shape[-1]].mT, self.taps)
+
+    def _arrays(self) -> tuple:
+        """What `compiled.tracks` takes. They share the parameters' memory."""
+        dense = [self.stem, *self.layers, self.head]
+        weights = tuple(each.weight.numpy() for each in dense)
+        biases = tuple(each.bias.numpy() for each in dense)
+        norms = [[each.weight.numpy(), each.bias.numpy()] for each in self.norms]
+        gains = np.array(norms, np.float32).reshape(-1, 2, len(biases[0]))
+        return weights, biases, gains, np.array(self.dilations, np.intp), self.taps.numpy()
 
     @torch.no_grad()
     def set_linear(self, weights: Tensor, bias: Tensor) -> None:
@@ -117,6 +136,9 @@ class PublishedNetwork(nn.Module, Storable):
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
         self.head = nn.Linear(512, n_channels)
         self.register_buffer("taps", kalman_taps(0.1, 300, 0.25, 20), persistent=False)
+
+    def runs_compiled(self, features: Tensor) -> bool:
+        return False
 
     def forward(self, features: Tensor) -> Tensor:
         lags = pad(features, (16, 16), mode="replicate").unfold(-1, 33, 1)[..., ::2]

@@ -27,6 +27,8 @@ _RENAMED_FIELDS = {
     "FittedView": {"scorer": "head"},
     "Model": {"target": "target_column"},
 }
+#: The shipped inverter that format 1 called "default".
+_DEFAULT_INVERTER = "first"
 _INVERTER_MODULES = {
     "EncoderLayers": "planum.encoders.encoder_front_end",
     "HtkMfcc": "planum.nn.front_ends",
@@ -73,6 +75,8 @@ def _renamed(spec: Any) -> Any:
         if spec.get(key, "").startswith("planum."):
             name = spec[key].rpartition(".")[2]
             spec[key] = _RENAMED.get(name, name)
+    if spec.get("$class") == "InverterChoice" and spec["name"] == "default":
+        spec["name"] = _DEFAULT_INVERTER
     fields = _RENAMED_FIELDS.get(spec.get("$class", ""), {})
     return {fields.get(key, key): item for key, item in spec.items()}
 

@@ -1,8 +1,6 @@
 """The eigenspectrum on the CPU: compiled kernels on a thread pool, with a hand-written gradient."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
@@ -15,6 +13,7 @@ from planum.functional.tdec import products
 from planum.functional.tdec.delays import Delays, not_finite
 from planum.functional.tdec.eigenvalues import diagonalise, tridiagonalise
 from planum.functional.tdec.lanes import WIDTH, kernel
+from planum.functional.threads import on_threads
 
 Result = TypeVar("Result")
 
@@ -33,7 +32,7 @@ def eigenspectrum(x: Tensor, lengths: Tensor, delays: Delays) -> Tensor:
         values = np.require(tracks[chunk], np.float64, ["C", "A", "W"])
         spectra[chunk], scales[chunk] = _solve(values, frames[chunk], delay, n_delays)
 
-    _on_threads(solve, range(0, len(x), size))
+    on_threads(solve, range(0, len(x), size))
     return _descending(np.sort(spectra), scales)[0]
 
 
@@ -159,22 +158,10 @@ def _cropped(track: np.ndarray, length: int) -> np.ndarray:
     return np.ascontiguousarray(track[..., :length], np.float64)
 
 
-def _on_threads(job: Callable[[int], Result], items: range) -> list[Result]:
-    count = torch.get_num_threads()
-    run = map if min(count, len(items)) <= 1 else _pool(count, os.getpid()).map
-    return list(run(job, items))
-
-
-@cache
-def _pool(count: int, process: int) -> ThreadPoolExecutor:
-    """Starting threads costs more than a small batch. A forked process needs a pool of its own."""
-    return ThreadPoolExecutor(count, "tdec")
-
-
 def _with_lapack(job: Callable[[int], Result], items: range) -> list[Result]:
-    """`_on_threads` with BLAS held to one thread each: it spreads small matrices poorly."""
+    """`on_threads` with BLAS held to one thread each: it spreads small matrices poorly."""
     with _blas().limit(limits=1):
-        return _on_threads(job, items)
+        return on_threads(job, items)
 
 
 @cache

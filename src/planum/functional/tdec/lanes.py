@@ -1,8 +1,8 @@
-"""Eight float64 values as one Numba type, which LLVM maps to the processor's vector registers.
+"""Several floats as one Numba type, which LLVM maps to the processor's vector registers.
 
 The compiler vectorises long loops by itself, but not the short rows of a triangle, nor a
 recurrence run on eight matrices at once. Offsets count values from the start of a C-contiguous
-float64 array, and are not checked.
+array, and are not checked. There are `WIDTH` lanes of float64, or `SINGLE_WIDTH` of float32.
 """
 
 import operator
@@ -10,12 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import njit, types
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+SINGLE_WIDTH = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+_SINGLE_VECTOR = ir.VectorType(ir.FloatType(), SINGLE_WIDTH)
 _INDEX = ir.IntType(32)
 
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
@@ -26,44 +28,53 @@ class _Lanes(types.Type):
 
 
 _LANES = _Lanes("lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_SINGLE_LANES = _Lanes("single lanes")
+_VECTORS = {_LANES: _VECTOR, _SINGLE_LANES: _SINGLE_VECTOR}
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTORS[kind]))
+
+
+def _lanes_of(number: Any) -> Any:
+    return _SINGLE_LANES if number == types.float32 else _LANES
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+    vector = _VECTORS[_lanes_of(signature.args[0].dtype)]
+    return builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
 
 
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+        return builder.load(_address(context, builder, signature, arguments), align=4)
 
-    return _LANES(array, types.intp), emit
+    return _lanes_of(array.dtype)(array, types.intp), emit
 
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
-    return types.void(array, types.intp, _LANES), emit
+    return types.void(array, types.intp, _lanes_of(array.dtype)), emit
 
 
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
     """One number in every lane."""
+    number = types.float32 if value == types.float32 else types.float64
+    vector = _VECTORS[_lanes_of(number)]
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), arguments[0], _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
+        first = builder.insert_element(vector(None), arguments[0], _INDEX(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, vector.count)(None))
 
-    return _LANES(types.float64), emit
+    return _lanes_of(number)(number), emit
 
 
 @intrinsic
 def total(typing: Any, value: Any) -> Any:
-    """The sum of the lanes."""
+    """The sum of lanes of float64."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         double = ir.DoubleType()
@@ -81,7 +92,7 @@ def if_greater(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) ->
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
 
-    return _LANES(_LANES, _LANES, _LANES, _LANES), emit
+    return left(left, left, left, left), emit
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
@@ -90,11 +101,12 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return getattr(builder, instruction)(*arguments, flags=["contract"])
 
-        return _LANES(_LANES, _LANES), emit
+        return left(left, left), emit
 
     @overload(operation)
     def choose(left, right):  # type: ignore[no-untyped-def]
-        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
+        suits = left == right and left in _VECTORS
+        return (lambda left, right: apply(left, right)) if suits else None
 
 
 _define(operator.add, "fadd")

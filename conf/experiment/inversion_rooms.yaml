@@ -1,0 +1,21 @@
+# @package _global_
+# Fine-tune the inverter that `inversion` names, on speech alone, until rooms leave its spectrum be.
+defaults:
+  - inversion_distill
+  - _self_
+
+fine_tune: true
+augmentation:
+  copies: 6
+  noise: 0.6
+  longest_decay_s: 1.3
+  furnished: 0.5
+  murmur: 0.2
+  microphone: 0.3
+  codec: 0.12
+schedule:
+  epochs: 10
+  learning_rate: 0.0007
+spectrum_loss:
+  weight: 3.0
+  pairs: 12

@@ -1,0 +1,77 @@
+"""A loss through the TDEC layer, which keeps a room out of an inverter's eigenspectrum.
+
+On squared error alone, an inverter hedges when it is unsure. Its tracks are then smoother in a
+room, and their spectrum looks like that of slowed speech.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from planum.core.errors import PlanumError
+from planum.functional.geometry import TRACT_VARIABLES
+from planum.functional.tdec import Delays, eigenspectrum
+from planum.nn.tdec import log_spectrum
+
+#: The length of a pair: a long window, or four short ones.
+PAIR_FRAMES = 520
+_SHORT_FRAMES = 130
+_PAPER = Delays(7, 15)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpectrumLoss:
+    """Penalises the mean shift of the log spectrum from clean speech to its degraded copy.
+
+    It watches the paper's spectrum of the six tract variables, and spectra of all the channels in
+    windows of 5.2 s and of 1.3 s.
+
+    Parameters
+    ----------
+    weight
+        Beside the loss on tracks. 0 turns it off.
+    pairs
+        In each batch, in place of the schedule's ``batch_size`` and ``stretch_s``.
+    delays_frames, n_delays
+        Of the spectra of all the channels. Steps take the delays in turn.
+    """
+
+    weight: float = 0.0
+    pairs: int = 8
+    delays_frames: Sequence[int] = (1, 3, 7)
+    n_delays: int = 8
+
+    def __post_init__(self) -> None:
+        if not (self.weight >= 0 and 2 <= self.pairs <= 512):
+            raise PlanumError(f"Found {self}. Expected a weight of 0 or more, and 2 to 512 pairs.")
+        spans = [Delays(delay, self.n_delays).span for delay in self.delays_frames]
+        if not spans or max(spans) > _SHORT_FRAMES // 2:
+            raise PlanumError(
+                f"Found {self}. Expected one delay or more, whose copies span at most "
+                f"{_SHORT_FRAMES // 2} frames."
+            )
+
+    @property
+    def is_on(self) -> bool:
+        return self.weight > 0
+
+    def __call__(self, tracks: Tensor, step: int) -> Tensor:
+        """The loss of (batch, channel, frame), whose second half is the first half clean."""
+        delays = Delays(self.delays_frames[step % len(self.delays_frames)], self.n_delays)
+        short = tracks.unfold(-1, _SHORT_FRAMES, _SHORT_FRAMES).transpose(1, 2).flatten(0, 1)
+        shifts = [
+            squared_shift(tracks[:, : len(TRACT_VARIABLES)], _PAPER),
+            squared_shift(tracks, delays),
+            squared_shift(short, delays),
+        ]
+        return self.weight * torch.stack(shifts).mean()
+
+
+def squared_shift(tracks: Tensor, delays: Delays) -> Tensor:
+    """The squared gap between the two halves' mean log spectra, in variances, over ranks."""
+    spectra = log_spectrum(eigenspectrum(tracks, delays)).unflatten(0, (2, -1))
+    # With a gradient through the variance, the network would gain by making spectra erratic.
+    variance = spectra.detach().var(1).mean(0) + 1e-4
+    return ((spectra[0] - spectra[1]).mean(0).square() / variance).mean()
