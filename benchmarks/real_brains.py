@@ -1,122 +1,146 @@
-"""`lobes` on real fMRI. Arguments choose among woo2014, runs and null; the default is all.
+"""`lobes` on real fMRI, beside Nilearn's Decoder on the same folds.
 
-woo2014 compares the CNN with the linear SVM over four lobes and three seeds. runs decodes the
-localizer and Haxby's objects. null gives those runs labels that mean nothing.
+Arguments choose among the studies, and "centred" and "speed"; the default is all.
 """
 
 import sys
-import tempfile
+import time
+import warnings
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 
+import nibabel
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from benchmarks.data import DATA
 from benchmarks.timing import print_table
+from planum.core.design import blocks_of
 from planum.core.result import Result
 from planum.core.systems import Systems
+from planum.core.workers import Workers
 from planum.evaluation.experiment import Experiment
-from planum.evaluation.protocols import LeaveOneSampleOut, Protocol
+from planum.evaluation.protocols import Protocol
 from planum.heads.kernel import SVM
+from planum.io.workspace import Workspace
 from planum.stats.statistics import Statistics
 from planum.studies.listeners import Listeners
+from planum.studies.listeners.frames import region_inputs
 from planum.views.brain import BrainView
 
 ATLAS = DATA / "aal" / "aal.nii.gz"
-FIVE_FOLDS = Protocol(n_folds=5)
-#: No design choice was made with these people's maps in view.
-UNSEEN = [f"sub-{n:02}" for n in (8, 11, 19, 20, 22, 23, 44, 47, 50, 59)]
-RUNS = {
-    "localizer": {"atlas": ATLAS, "regions": ["temporal"]},
+PROTOCOL = Protocol(n_folds=5, n_inner=3)
+LINEAR = ("ridge", "parcels", "linear")
+STUDIES = {
+    "woo2014": {"atlas": ATLAS},
+    "emotion_maps": {"atlas": ATLAS},
+    "auditory": {"atlas": ATLAS},
+    "localizer": {"atlas": ATLAS},
     "haxby": {"regions": ["brain"], "hrf_delay_s": 0},
 }
+NO_STATISTICS = Statistics(permutations=0, bootstraps=0)
+
+
+def source(name: str, **changes: object) -> Listeners:
+    return Listeners(**{"manifest": DATA / name / "manifest.csv", **STUDIES[name], **changes})
 
 
 def lobes(
     data: Listeners,
-    methods: Sequence[str] = ("cnn", "pca", "linear"),
-    protocol: Protocol = FIVE_FOLDS,
-    seed: int = 0,
+    methods: Sequence[str] = ("cnn", *LINEAR),
+    protocol: Protocol = PROTOCOL,
+    statistics: Statistics = NO_STATISTICS,
 ) -> Result:
+    """``experiment=lobes``, on one core."""
     return Experiment(
         data=data,
         views={"brain": BrainView(methods=methods)},
         head=SVM(kernel="linear"),
         protocol=protocol,
-        systems=Systems(fuse={}, main=["cnn/*"]),
-        statistics=Statistics(permutations=0, bootstraps=0),
-        seed=seed,
+        systems=Systems(fuse={"fused": [f"{method}/*" for method in LINEAR]}),
+        statistics=statistics,
+        workers=Workers(jobs=1),
     ).run()
 
 
-def uars(result: Result) -> dict[str, float]:
-    """Each method's score in a study of one region."""
-    systems = result.metrics["systems"].items()
-    return {n.split("/")[0]: s["sample"]["uar"] for n, s in systems if "confound" not in n}
+def decoder(data: Listeners, result: Result) -> tuple[np.ndarray, float]:
+    """Whether Nilearn gets each row right, and its CPU seconds.
 
+    It has its defaults and 6 mm smoothing, within all the regions together. An event is the mean
+    of its frames, from a run that is cleaned as a whole, as Nilearn's maskers clean it.
+    """
+    from nilearn.decoding import Decoder
 
-def woo2014() -> None:
-    data = Listeners(manifest=DATA / "woo2014" / "manifest.csv", atlas=ATLAS)
-    rows = pd.concat(lobes(data, seed=seed).predictions.table for seed in range(3))
-    rows[["method", "lobe"]] = rows["system"].str.split("/", expand=True)
-    rows["right"] = rows["label"] == rows["predicted"]  # Everyone has one map of each class.
-    by_lobe = rows.pivot_table("right", "lobe", "method", margins=True, margins_name="mean")
-    print_table(by_lobe.reset_index().to_dict("records"), digits=3)
-    by_subject = rows.pivot_table("right", "subject", "method")
-    gains = by_subject["cnn"] - by_subject["linear"]
-    for name, gain in (("all", gains), ("unseen", gains[UNSEEN])):
-        low, high = stats.ttest_1samp(gain, 0).confidence_interval()
-        print(
-            f"CNN minus linear SVM, {name} {len(gain)} people: {gain.mean():+.3f} "
-            f"(95% t interval over people, {low:+.3f} to {high:+.3f})"
+    study = replace(result.study, source=replace(data, regions=["brain"], atlas=None))
+    inputs = region_inputs(study, Workspace.at(workers=Workers(jobs=1)), {})["brain"]
+    layout, labels = inputs.layout, study.column("label")
+    volumes = np.zeros((*layout.mask.shape, len(study)), np.float32)
+    volumes[layout.mask] = np.transpose([f.mean(axis=0) for f in inputs.read(range(len(study)))])
+    mask = np.any([own.layout.mask for own in result.inputs.values()], axis=0) & layout.mask
+    mask_image = nibabel.Nifti1Image(mask.astype(np.int8), layout.affine)
+    right, start = np.zeros(len(study)), time.process_time()
+    for fold in PROTOCOL.folds(study):
+        n_inner = min(10, pd.Series(labels[fold.train]).value_counts().min())
+        model = Decoder(mask=mask_image, smoothing_fwhm=6, cv=int(n_inner))
+        train, test = (
+            nibabel.Nifti1Image(volumes[..., rows], layout.affine)
+            for rows in (fold.train, fold.test)
         )
+        with warnings.catch_warnings(action="ignore"):
+            predicted = model.fit(train, labels[fold.train].astype(str)).predict(test)
+        right[fold.test] = predicted == labels[fold.test]
+    return right, time.process_time() - start
 
 
-def runs() -> None:
-    cases = [("localizer", {}), ("localizer", {"hrf_delay_s": 0}), ("haxby", {})]
-    table = []
-    for name, changes in cases:
-        data = Listeners(manifest=DATA / name / "manifest.csv", **RUNS[name] | changes)
-        result = lobes(data)
-        held_out = result.metrics["protocol"]["held_out"]
-        table.append({"study": name, "delay_s": data.hrf_delay_s, "held out": held_out})
-        table[-1] |= uars(result)
-    print_table(table, digits=3)
+def hits(result: Result) -> pd.DataFrame:
+    """``(row, system)``: whether it was right. A method alone is the mean over its regions."""
+    table = result.predictions.table.drop_duplicates(["system", "id"])
+    table = table.assign(right=(table["label"] == table["predicted"]).astype(float))
+    right = table.pivot(index="id", columns="system", values="right").loc[result.study.table["id"]]
+    right = right.drop(columns=right.filter(like="confound/")).reset_index(drop=True)
+    methods = right.T.groupby(lambda system: system.partition("/")[0]).mean().T
+    return methods.join(right.filter(like="/"))
 
 
-def null(n_draws: int = 10) -> None:
-    """Events every 2 s, in blocks of 18 s that each take one of four labels at random."""
-    table = []
-    for name, settings in RUNS.items():
-        manifest = pd.read_csv(DATA / name / "manifest.csv").head(4)
-        manifest["bold"] = [DATA / name / file for file in manifest["bold"]]
-        manifest["events"] = [f"{index}.csv" for index in manifest.index]
-        protocols = {"default": FIVE_FOLDS, "one event out": LeaveOneSampleOut()}
-        scores: dict[str, list[float]] = {protocol: [] for protocol in protocols}
-        for draw in range(n_draws):
-            rng = np.random.default_rng(draw)
-            with tempfile.TemporaryDirectory() as folder:
-                for events in manifest["events"]:
-                    labels = rng.permutation(list("abcd" * 4)).repeat(9)
-                    frame = {"onset": 2 * np.arange(144), "duration": 2, "trial_type": labels}
-                    pd.DataFrame(frame).to_csv(Path(folder, events), index=False)
-                manifest.to_csv(Path(folder, "manifest.csv"), index=False)
-                data = Listeners(manifest=Path(folder, "manifest.csv"), **settings)
-                for title, protocol in list(protocols.items())[: 1 if draw else 2]:
-                    scores[title].append(uars(lobes(data, ["linear"], protocol))["linear"])
-        default = scores["default"]
-        table.append({
-            "study": name,
-            f"default, mean of {n_draws}": np.mean(default),
-            "least": min(default),
-            "most": max(default),
-            "one event out, first draw": scores["one event out"][0],
-        })  # fmt: skip
-    print_table(table, digits=3)
+def lead(result: Result, gains: pd.Series) -> str:
+    """In points, with a t interval over people, runs or blocks. The classes are of equal size."""
+    study = result.study
+    units = study.codes("subject", "run") if study.is_time_series else study.codes("subject")
+    units = units if units.max() else blocks_of(study)
+    totals = gains.groupby(units).agg(["sum", "size"])
+    spread = stats.sem(totals["sum"] - gains.mean() * totals["size"]) / totals["size"].mean()
+    mean, half = 100 * gains.mean(), 100 * spread * stats.t.ppf(0.975, len(totals) - 1)
+    return f"{mean:+.1f} ({mean - half:+.1f} to {mean + half:+.1f})"
+
+
+def compare(name: str) -> None:
+    start = time.process_time()
+    result = lobes(source(name))
+    seconds, right = time.process_time() - start, hits(result)
+    right["decoder"], decoder_s = decoder(source(name), result)
+    print(f"{name}: {seconds:.0f} CPU seconds with the CNN, and the Decoder {decoder_s:.0f}")
+    print_table(
+        right.mean().rename("uar").rename_axis("system").reset_index().to_dict("records"), 3
+    )
+    print("cnn minus ridge:", lead(result, right["cnn"] - right["ridge"]))
+    print("fused minus the Decoder:", lead(result, right["fused"] - right["decoder"]), flush=True)
+
+
+def centred() -> None:
+    for name in ("emotion_maps", "woo2014"):
+        print(f"{name}, centred")
+        print(hits(lobes(source(name, centre=True))).mean().round(3).to_string(), flush=True)
+
+
+def speed() -> None:
+    """The linear systems and their fusion, from the cache. `compare` times the Decoder."""
+    for name in STUDIES:
+        start = time.process_time()
+        lobes(source(name), LINEAR)
+        print(f"{name}: {time.process_time() - start:.1f} CPU seconds", flush=True)
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("woo2014", "runs", "null"):
-        {"woo2014": woo2014, "runs": runs, "null": null}[part]()
+    for part in sys.argv[1:] or (*STUDIES, "centred", "speed"):
+        compare(part) if part in STUDIES else {"centred": centred, "speed": speed}[part]()

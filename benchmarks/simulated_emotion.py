@@ -20,6 +20,7 @@ from planum.evaluation.experiment import Experiment
 from planum.evaluation.protocols import Protocol
 from planum.heads.kernel import svm_grid
 from planum.io.workspace import Workspace
+from planum.report.patterns import patterns
 from planum.stats.statistics import Statistics
 from planum.studies.listeners import Listeners, Simulation
 from planum.studies.simulated.emotion import PLANTED_MM, simulated_listeners
@@ -68,6 +69,10 @@ def main(seeds: Sequence[int]) -> None:
         peak_mm = apply_affine(layout.affine, np.argwhere(layout.mask)[best])
         distance_mm = np.linalg.norm(peak_mm - PLANTED_MM)
         print(f"Saliency peaks {distance_mm:.0f} mm from the planted place, in voxels of 8 mm.")
+        for pattern in patterns(results["UAR"]):
+            best = np.abs(pattern.values[layout.mask]).argmax()
+            peak_mm = apply_affine(layout.affine, np.argwhere(layout.mask)[best])
+            print(f"The pattern of {pattern.label}: {np.linalg.norm(peak_mm - PLANTED_MM):.0f} mm.")
 
 
 if __name__ == "__main__":

@@ -4,9 +4,11 @@ target: label        # for runs, the events' trial_type
 regression: false
 query: null
 columns: {}
+centre: false        # subtract each person's own mean, where labels vary within a person
+across_listeners: false  # for runs: one model for everyone, with people held out
 
-regions: [temporal, frontal, parietal, occipital]  # lobes, all, brain, or mask files
-atlas: null          # an AAL image; null has Nilearn download one
+regions: [temporal, frontal, parietal, occipital]  # lobes, names in the atlas, all, brain, or mask files
+atlas: null          # an image of numbered regions; null has Nilearn download AAL
 atlas_names: null    # its table of regions; null takes the one beside it
 lobes: null          # a table of region and lobe; null takes planum/io/lobes.tsv
 
@@ -18,6 +20,7 @@ removed_scans: 0     # deleted from the files' start, although the onsets count 
 skip_scans: 0        # still in the files, and to be ignored
 high_pass_s: 128.0   # null removes only the linear trend
 confounds: null      # columns to regress out; null takes head motion, CSF and white matter
+clean_by_fold: true  # a fold's training scans are cleaned without its held-out ones
 
 window_s: null       # for views of tracks in the stimuli, such as tv; null fits it to them
 

@@ -8,6 +8,10 @@ defaults:
 
 optional_views: [fisher]
 
+views:
+  brain:
+    methods: [cnn, pca, linear]
+
 protocol:
   n_folds: 4
   n_inner: 3

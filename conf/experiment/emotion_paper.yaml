@@ -13,6 +13,7 @@ data:
   regions: [temporal, frontal, occipital, parietal, all]
   hrf_delay_s: 0.0
   high_pass_s: null
+  clean_by_fold: false
   simulation: {listeners: 1, utterances: 12, runs: 1, voxel_mm: 14.0}
 
 views:
@@ -32,6 +33,7 @@ systems:
 
 shortcuts:
   - One utterance is left out at a time, so its neighbours in the run, which share its scans, are trained on.
+  - Each run is detrended and scaled as a whole, so held-out scans shape the training ones.
   - Scans are read with no haemodynamic delay, so they mostly show the utterances before.
   - The fusion learns from training scores, so it trusts whichever view overfits most.
   - The CNN trains by SGD at a rate of 0.0001 for 20 epochs, which may leave it at chance.

@@ -33,7 +33,7 @@ EXPERIMENTS = {
     "sz_cnn": (PEOPLE, "fused", ["tv", "fau"]),
     "sz_end_to_end": (PEOPLE, "fused", ["tv", "fau"]),
     "emotion_audio": ([*STUDY, "view=[fisher]"], "fisher", []),
-    "lobes": (BRAINS, "cnn/temporal", ["pca/temporal", "linear/temporal"]),
+    "lobes": (BRAINS, "fused", ["cnn/temporal", "ridge/temporal", "parcels/temporal"]),
     "emotion_fusion": (BRAINS, "fused/temporal", ["fisher", "cnn/temporal"]),
     "emotion_paper": (BRAINS, "fused/temporal", ["fisher", "pca_min/temporal"]),
     "inversion": ([], "inversion", []),
@@ -125,8 +125,10 @@ def test_a_view_that_cannot_run_is_an_error_if_it_was_named_and_else_a_note(cach
     assert any(re.match(r"The fau view is left out: .*face", note) for note in metrics["notes"])
 
 
-def test_the_methods_of_lobes_name_an_rbf_svm_on_the_cnn_and_a_linear_one_on_voxels(tmp_path):
+def test_the_methods_of_lobes_name_each_system_s_own_head(tmp_path):
     trained(tmp_path / "cache", tmp_path / "run", "experiment=lobes", *BRAINS)
     page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
-    sentences = r"(\w+)/temporal read .*?scored by a support vector machine \([^)]*kernel = (\w+)"
-    assert dict(re.findall(sentences, page)) == {"cnn": "rbf", "pca": "linear", "linear": "linear"}
+    sentences = r"(\w+)/temporal read .*?scored by.*?(ridge regression|support vector machine)"
+    heads = dict.fromkeys(["cnn", "ridge", "parcels"], "ridge regression")
+    heads |= dict.fromkeys(["pca", "linear"], "support vector machine")
+    assert dict(re.findall(sentences, page)) == heads

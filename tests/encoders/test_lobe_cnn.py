@@ -71,7 +71,7 @@ def test_reduced_precision_leaves_table_2_s_gradients_pointing_the_same_way(shap
     assert torch.cosine_similarity(*gradients, dim=0) > 0.95
 
 
-@pytest.mark.parametrize("preset", ["compact", "paper"])
+@pytest.mark.parametrize("preset", ["multiscale", "compact", "paper"])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (2, 3, 5), (9, 7, 1)])
 def test_tiny_regions_and_single_slices_give_500_features(preset, shape):
     model = planum.LobeCNN(np.ones(shape), n_classes=3, preset=preset)
@@ -104,7 +104,8 @@ def test_a_plain_trainer_teaches_it_and_a_checkpoint_restores_it(tmp_path):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_saliency_peaks_at_the_planted_voxel_and_rows_are_max_pooled(device):
+@pytest.mark.parametrize("preset", ["multiscale", "compact"])
+def test_saliency_peaks_at_the_planted_voxel_and_rows_are_pooled(device, preset):
     rng, layout, targets = (
         np.random.default_rng(0),
         layout_of(ball((8, 8, 8), 3)),
@@ -113,10 +114,13 @@ def test_saliency_peaks_at_the_planted_voxel_and_rows_are_max_pooled(device):
     arrays = [rng.normal(size=(1 + n % 3, layout.shape[1])).astype(np.float32) for n in range(80)]
     for array, target in zip(arrays, targets, strict=True):
         array[:, 40] += 2 * target
-    encoder = fitted(partial(LobeEncoder, epochs=5), layout, arrays[:50], targets[:50], device)
+    make = partial(LobeEncoder, epochs=5, preset=preset)
+    encoder = fitted(make, layout, arrays[:50], targets[:50], device)
     assert encoder.explain(arrays[50:], targets[50:])["voxels"].argmax() == 40
-    each = encoder.embed([frame[None] for frame in arrays[2]])
-    np.testing.assert_allclose(encoder.embed(arrays[:3])[2], each.max(axis=0), atol=1e-5)
+    expected = encoder.embed([frame[None] for frame in arrays[2]]).max(axis=0)
+    if preset == "multiscale":
+        expected = encoder.embed([arrays[2].mean(axis=0, keepdims=True)])[0]
+    np.testing.assert_allclose(encoder.embed(arrays[:3])[2], expected, atol=1e-5)
 
 
 def test_las_and_ras_copies_of_a_study_train_the_same_network():

@@ -19,4 +19,5 @@ def test_saliency_lies_in_the_input_s_space_and_anatomy_only_under_a_whole_brain
     np.testing.assert_array_equal(image.affine, NORMALISED)
     np.testing.assert_allclose(image.get_fdata()[mask], values, atol=1e-6)
     assert "(60, -30, -50) mm" in saliency_figure(values, layout).texts[0].get_text()
-    assert ("MNI" in region_overlay({"temporal": layout}).texts[0].get_text()) == on_template
+    outlines = region_overlay({"temporal": layout}, 1.0 + mask)
+    assert len(outlines.axes) == 1 + (3 if on_template else 1)

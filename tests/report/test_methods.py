@@ -2,21 +2,18 @@ from dataclasses import replace
 from functools import partial
 from importlib import metadata
 
-import nibabel
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.null_studies import Group, write_study
-from planum.core.inputs import Inputs, VolumeLayout
 from planum.core.workers import Workers
 from planum.encoders.spectrum import Bands
 from planum.evaluation.experiment import Experiment
 from planum.evaluation.protocols import Protocol
 from planum.heads.fusion import HeadFusion
 from planum.heads.kernel import Logistic
-from planum.report.explanations import write_saliency
 from planum.report.methods import methods_section
 from planum.stats.statistics import Statistics
 from planum.studies.interviews import Interviews
@@ -81,16 +78,3 @@ def test_the_methods_cite_only_what_was_used_in_order_and_give_versions(methods)
     ]
     assert text.index("[1]") < text.index("[2]") < text.index("stacking [4]")
     assert f"numpy {metadata.version('numpy')}" in text
-
-
-def test_a_saliency_map_is_written_on_the_inputs_grid(make_result, tmp_path):
-    mask, affine = np.zeros((4, 5, 6), dtype=bool), np.diag([-3.0, 3, 3, 1])
-    mask[1, 2, 3:5] = True
-    inputs = Inputs([], VolumeLayout(shape=(-1, 2), mask=mask, affine=affine))
-    maps = {"cnn/temporal": {"voxels": np.array([1.0, 7.0])}}
-    result = replace(make_result(), inputs={"cnn/temporal": inputs}, explanations=maps)
-    write_saliency(result, tmp_path)
-    image = nibabel.load(tmp_path / "figures" / "saliency-cnn-temporal.nii.gz")
-    assert image.get_fdata()[1, 2, 4] == 7 and image.get_fdata().sum() == 8
-    assert np.array_equal(image.affine, affine)
-    assert b"simulated" in image.header["descrip"].item()

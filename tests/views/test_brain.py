@@ -176,10 +176,10 @@ def test_maps_keep_their_values_in_a_resampled_mask_whatever_their_axis_order(tm
     assert source.load(workspace).observers == ("",)
 
 
-def test_a_model_refuses_another_grid(tmp_path, workspace):
+def test_a_model_refuses_a_grid_in_another_space(tmp_path, workspace):
     source = maps(tmp_path, [nibabel.Nifti1Image(noise(n)[..., 0], LAS) for n in range(2)])
     systems = BrainView().systems("brain", source.load(workspace), workspace)
-    assert list(systems) == ["cnn/brain", "pca/brain", "linear/brain"]
+    assert list(systems) == [f"{m}/brain" for m in ("cnn", "ridge", "parcels", "pca", "linear")]
     trained = {"linear/brain": systems["linear/brain"].inputs.layout}
     source = maps(tmp_path, [nibabel.Nifti1Image(noise(n)[..., 0], np.eye(4)) for n in range(2)])
     with pytest.raises(PlanumError, match=r"1 x 1 x 1 mm.*but the model has.*3 x 3 x 4 mm"):
@@ -187,7 +187,7 @@ def test_a_model_refuses_another_grid(tmp_path, workspace):
 
 
 def test_one_pass_lists_every_problem(tmp_path, workspace):
-    volumes = [noise(0)[..., 0], noise(1)[:3, ..., 0], noise(2), noise(3)[..., 0]]
+    volumes = [noise(0)[..., 0], noise(1)[:1, ..., 0], noise(2), noise(3)[..., 0]]
     source = maps(tmp_path, [nibabel.Nifti1Image(volume, LAS) for volume in volumes])
     (tmp_path / "3.nii").write_bytes((tmp_path / "3.nii").read_bytes()[:-9])
     with pytest.raises(PlanumError, match="3 problems") as caught:

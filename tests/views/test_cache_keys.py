@@ -46,11 +46,12 @@ WINDOWS = TrackFeatures(form="windows")
 MAY_KEEP_THE_ARRAYS = {
     *("head", "bands", "features.encoders", "n_components", "neutral", "improved"),
     *("precision", "cnn", "cnn_head", "linear_head", "single_speaker", "tables"),
+    *("smoothing_mm", "penalties", "n_parcels", "clean_by_fold"),
 }
-#: The ``data`` settings that only say where the files and the labels are.
+#: The ``data`` settings that only say where the files and labels are, or act after the cache.
 FINDING = {
     *("manifest", "target", "regression", "query", "columns", "simulated_query"),
-    *("space", "bids_dir", "atlas_names"),
+    *("space", "bids_dir", "atlas_names", "centre", "across_listeners"),
 }
 
 
@@ -92,7 +93,8 @@ def view_changes(folder, models):
             {},
             head
             | {"methods": ["pca_min"], "cnn": partial(LobeEncoder, crop=False)}
-            | {"cnn_head": Logistic(), "linear_head": Logistic()},
+            | {"cnn_head": Logistic(), "linear_head": Logistic()}
+            | {"smoothing_mm": 8, "penalties": 1, "n_parcels": 5},
         ),
     }
 
@@ -125,6 +127,7 @@ def source_changes(folder):
             "skip_scans": 2,
             "high_pass_s": 50,
             "confounds": ["pulse"],
+            "clean_by_fold": False,
             "window_s": 1.2,
             "atlas": folder / "other.nii",
             "lobes": folder / "lobes.csv",

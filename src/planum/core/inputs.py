@@ -1,14 +1,15 @@
 """What a view hands to an encoder: an array per row, read from the cache when it is needed."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from planum.core.centring import Centring
 from planum.core.spec import Storable
 
 
@@ -56,10 +57,19 @@ class TrackLayout(Layout):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class VolumeLayout(Layout):
-    """Arrays of ``(frame, voxel)``, holding ``volume[mask]`` on the grid that ``affine`` places."""
+    """Arrays of ``(frame, voxel)``, holding ``volume[mask]`` on the grid that ``affine`` places.
+
+    Attributes
+    ----------
+    parcels, parcel_names
+        With an atlas: each voxel's index into the names of the atlas's regions. An empty name
+        stands for the voxels outside the atlas.
+    """
 
     mask: np.ndarray
     affine: np.ndarray
+    parcels: np.ndarray | None = None
+    parcel_names: tuple[str, ...] = ()
 
 
 class CachedArray(NamedTuple):
@@ -85,19 +95,52 @@ class Inputs:
         Whether an array belongs to the sample rather than the listener, as a stimulus's sound does.
     qc
         Columns for ``qc.csv``, each mapping a recording's id to a value.
+    centring
+        With ``data.centre``. Brain images are centred as they are read, because a network learns
+        from them. For other views it is the features that are centred.
     """
 
     items: Sequence[np.ndarray | CachedArray | None]
     layout: Layout
     shared: bool = False
     qc: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    centring: Centring | None = None
 
     @cached_property
     def present(self) -> np.ndarray:
         return np.array([item is not None for item in self.items], dtype=bool)
 
+    def vary_with(self, training_sets: Iterable[np.ndarray]) -> bool:
+        """Whether a fold that trains on one of these sets of rows sees other arrays."""
+        return False
+
+    def for_training(self, rows: np.ndarray) -> Self:
+        """The arrays as a fold that trains on ``rows`` sees them."""
+        return self
+
+    def centred(self, people: np.ndarray) -> Self:
+        """With the mean of each person, of whom ``people`` has a number per row, subtracted."""
+        centring = Centring(people)
+        if isinstance(self.layout, VolumeLayout):
+            rows = np.flatnonzero(self.present)
+            centring = centring.fitted(rows, (frames.mean(axis=0) for frames in self.stored(rows)))
+        return replace(self, centring=centring)
+
     def read(self, rows: Iterable[int]) -> Iterator[np.ndarray]:
-        """Yield the arrays of rows that are present, opening each run of one entry once."""
+        """Yield the arrays of rows that are present."""
+        if self.centring is None or not self.centring.means:
+            return self.stored(rows)
+        rows = list(rows)
+        return map(self.centring, rows, self.stored(rows))
+
+    def centre_features(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """``(row, feature)``, centred if that is still to do. ``rows`` hold whole people."""
+        if self.centring is None or self.centring.means:
+            return features
+        return np.stack(list(map(self.centring.fitted(rows, features), rows, features)))
+
+    def stored(self, rows: Iterable[int]) -> Iterator[np.ndarray]:
+        """The arrays before centring. Each run of one cache entry is opened once."""
         items = (self.items[row] for row in rows)
         for path, run in groupby(items, lambda item: getattr(item, "path", None)):
             if path is None:

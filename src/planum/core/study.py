@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from planum.core.balance import divides, evened
 from planum.core.inputs import Inputs
 from planum.core.spec import Storable
 from planum.core.targets import Target, target_of
@@ -107,9 +108,17 @@ class Study:
         """``(replicate, row)`` training weights, from those rows' labels and bootstrap counts."""
         if not balanced:
             return counts.astype(float)
+        if self._has_blocks and divides(self.codes("observer", "run"), rows):
+            counts = counts * evened(labels, self.labels[rows])
         # A listener's rows all have one subject, and a stimulus has none.
         subjects = np.zeros_like(rows) if self.has_listeners else self.codes("subject")[rows]
         return self.target.weights(labels, counts, subjects)
+
+    @cached_property
+    def _has_blocks(self) -> bool:
+        """Whether a fold may be a stretch of a run, whose classes nothing has stratified."""
+        unique = self.is_time_series and self.table["item"].is_unique
+        return unique and bool(self.target.classes)
 
     def given(self, target: str) -> pd.Series:
         """A manifest column as it was written, for a study loaded with no target; else blank."""

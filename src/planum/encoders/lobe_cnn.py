@@ -12,15 +12,20 @@ from torch import Tensor, nn
 from planum.core.errors import PlanumError
 from planum.core.inputs import VolumeLayout
 from planum.core.targets import Classes
+from planum.nn.smoothing import RegionSmoothing
 from planum.nn.volume_networks import N_FEATURES, CompactNetwork, PaperNetwork
 from planum.training.network import Network, Recipe
 
+_ADAMW = {"optimiser": "adamw", "epochs": 15, "learning_rate": 1e-3, "weight_decay": 0.01}
 _PRESETS: dict[str, dict[str, Any]] = {
-    "compact": {"optimiser": "adamw", "epochs": 15, "learning_rate": 1e-3, "weight_decay": 0.01},
+    "multiscale": _ADAMW,
+    "compact": _ADAMW,
     "paper": {"optimiser": "sgd", "epochs": 20, "learning_rate": 1e-4, "weight_decay": 1e-6},
 }
 _BLOCK_MM = 6.0  # About the smoothness of normalised fMRI, so little is lost by averaging.
 _FRAMES_AT_ONCE = 64
+_SCALES_MM = (0.0, 6.0, 12.0)
+_STRETCH_FRAMES, _MOST_STRETCHES = 4, 4
 
 
 class LobeEncoder(Network):
@@ -29,8 +34,10 @@ class LobeEncoder(Network):
     Parameters
     ----------
     preset
-        "compact" is `CompactNetwork` on standardised voxels, with augmentation. "paper" is
-        Table 2 on the voxels as they are, with the paper's SGD, which may learn nothing.
+        "compact" is `CompactNetwork` on standardised voxels, with augmentation. "multiscale"
+        is the same network, given the voxels unsmoothed and smoothed by 6 and 12 mm; it averages
+        neighbouring frames, and pools its features by their mean. "paper" is Table 2 on the
+        voxels as they are, with the paper's SGD, which may learn nothing.
     crop
         Whether the network sees only the box around the region, or the whole grid.
     optimiser, epochs, learning_rate
@@ -48,7 +55,7 @@ class LobeEncoder(Network):
         layout: VolumeLayout,
         n_outputs: int,
         *,
-        preset: str = "compact",
+        preset: str = "multiscale",
         crop: bool = True,
         optimiser: str | None = None,
         epochs: int | None = None,
@@ -57,8 +64,8 @@ class LobeEncoder(Network):
     ) -> None:
         if preset not in _PRESETS or optimiser not in (None, "adamw", "sgd"):
             raise PlanumError(
-                f"The CNN has preset {preset!r} and optimiser {optimiser!r}. Use compact or paper, "
-                "and adamw or sgd."
+                f"The CNN has preset {preset!r} and optimiser {optimiser!r}. Use multiscale, "
+                "compact or paper, and adamw or sgd."
             )
         given: dict[str, Any] = {
             "optimiser": optimiser,
@@ -70,7 +77,12 @@ class LobeEncoder(Network):
         super().__init__(
             layout, n_outputs, Recipe(**settings, batch_size=batch_size, patience=None)
         )
-        self.sgd, self.compact = sgd, preset == "compact"
+        self.sgd, self.compact = sgd, preset != "paper"
+        self.multiscale = preset == "multiscale"
+        self.scales = nn.ModuleList(
+            RegionSmoothing(layout.mask, voxel_sizes(layout.affine), fwhm_mm)
+            for fwhm_mm in (_SCALES_MM if self.multiscale else (0.0,))
+        )
 
         # The network sees right, forward and up, so that the files' axis order changes nothing.
         turn = io_orientation(layout.affine)
@@ -80,18 +92,22 @@ class LobeEncoder(Network):
         if crop:
             numbers = numbers[tuple(slice(at.min(), at.max() + 1) for at in numbers.nonzero())]
         mask = torch.tensor(np.ascontiguousarray(numbers > 0))
-        self.register_buffer("order", torch.tensor(numbers[numbers > 0] - 1), persistent=False)
+        order = numbers[numbers > 0] - 1
+        order = (order + len(order) * np.arange(len(self.scales))[:, None]).ravel()
+        self.register_buffer("order", torch.tensor(order), persistent=False)
         self.register_buffer("mean", torch.zeros(len(self.order)))
         self.register_buffer("variance", torch.ones(len(self.order)))
         self.register_buffer("n_seen", torch.zeros(()))
         voxel_mm = voxel_sizes(layout.affine)[np.argsort(turn[:, 0])]
         pool = tuple(max(1, round(_BLOCK_MM / mm)) for mm in voxel_mm)
-        self.network = CompactNetwork(mask, pool) if self.compact else PaperNetwork(mask)
+        self.network = (
+            CompactNetwork(mask, pool, len(self.scales)) if self.compact else PaperNetwork(mask)
+        )
         self.classifier = nn.Linear(N_FEATURES, n_outputs)
         self._transforms: Any = None
 
     def features(self, frames: Tensor) -> Tensor:
-        """``(frame, voxel)`` to ``(frame, 500)``. In training mode, frames are augmented."""
+        """`examples` to ``(frame, 500)``. In training mode, they are augmented."""
         if self.compact:
             frames = (frames - self.mean) * torch.where(self.variance > 0, self.variance.rsqrt(), 0)
             frames = self._perturb(frames) if self.training and self._transforms else frames
@@ -101,7 +117,17 @@ class LobeEncoder(Network):
         return self.classifier(self.features(frames))
 
     def examples(self, array: np.ndarray) -> Tensor:
-        return torch.tensor(array, dtype=torch.float32)
+        return self.at_scales(self._frames(array)).cpu()
+
+    def at_scales(self, frames: Tensor) -> Tensor:
+        """``(frame, voxel)`` to ``(frame, scale * voxel)``."""
+        return torch.cat([smooth(frames) for smooth in self.scales], dim=1)
+
+    def _frames(self, array: np.ndarray) -> Tensor:
+        if self.multiscale:
+            n_stretches = min(-(-len(array) // _STRETCH_FRAMES), _MOST_STRETCHES)
+            array = np.stack([some.mean(axis=0) for some in np.array_split(array, n_stretches)])
+        return torch.tensor(array, dtype=torch.float32, device=self.mean.device)
 
     def calibrate(self, examples: Tensor) -> None:
         """Add some frames to each voxel's running mean and variance."""
@@ -112,10 +138,12 @@ class LobeEncoder(Network):
         self.mean = self.mean + share * step
 
     def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
-        frames = self.examples(np.concatenate(batch)).to(self.device)
-        features = torch.cat([self.features(some) for some in frames.split(_FRAMES_AT_ONCE)])
-        rows = features.split([len(row) for row in batch])
-        return torch.stack([row.amax(0) for row in rows]).numpy(force=True)
+        frames = [self._frames(array) for array in batch]
+        blocks = torch.cat(frames).split(_FRAMES_AT_ONCE)
+        features = torch.cat([self.features(self.at_scales(block)) for block in blocks])
+        rows = features.split([len(row) for row in frames])
+        pooled = [row.mean(0) if self.multiscale else row.amax(0) for row in rows]
+        return torch.stack(pooled).numpy(force=True)
 
     def explain(self, arrays: Iterable[np.ndarray], labels: np.ndarray) -> dict[str, np.ndarray]:
         """Each voxel's evidence for the true class: MONAI's gradient times the centred input.
@@ -125,12 +153,13 @@ class LobeEncoder(Network):
         """
         from monai.visualize import VanillaGrad
 
-        gradient, total = VanillaGrad(_Contrast(self)), torch.zeros_like(self.mean)
+        gradient, mean = VanillaGrad(_Contrast(self)), self.mean.chunk(len(self.scales))[0]
+        total = torch.zeros_like(mean)
         for array, label in zip(arrays, labels, strict=True):
-            frames = self.examples(array).to(self.device)
+            frames = self._frames(array)
             with torch.enable_grad():
                 slope = gradient(frames[None].clone(), int(label) if self.n_outputs > 1 else 0)[0]
-            evidence = (slope * (frames - self.mean)).sum(0)
+            evidence = (slope * (frames - mean)).sum(0)
             total += evidence if self.n_outputs > 1 else evidence.abs()
         self.zero_grad()
         return {"voxels": total.numpy(force=True)}
@@ -272,12 +301,14 @@ class LobeCNN(LobeEncoder):
         grid = self.inside.shape
         if volumes.shape[1:] in (grid, (1, *grid)):
             volumes = volumes.reshape(-1, *grid)[:, self.inside]
-        elif volumes.shape[1:] != self.order.shape:
+        elif self.multiscale and volumes.shape[1:] == self.order.shape:
+            return volumes  # They have been here before.
+        elif volumes.shape[1:] != self.layout.shape[1:]:
             raise PlanumError(
                 f"LobeCNN got volumes of shape {tuple(volumes.shape)}. Expected a batch of the "
-                f"mask's shape, {tuple(grid)}, or of its {len(self.order)} voxels."
+                f"mask's shape, {tuple(grid)}, or of its {self.layout.shape[1]} voxels."
             )
-        return volumes.to(self.mean.dtype).nan_to_num(0, 0, 0)
+        return self.at_scales(volumes.to(self.mean.dtype).nan_to_num(0, 0, 0))
 
 
 class _Contrast(nn.Module):
@@ -289,5 +320,5 @@ class _Contrast(nn.Module):
         self.train(encoder.training)
 
     def forward(self, row: Tensor) -> Tensor:
-        logits = self.encoder(row[0]).mean(0, keepdim=True)
+        logits = self.encoder(self.encoder.at_scales(row[0])).mean(0, keepdim=True)
         return logits - logits.mean() if logits.shape[1] > 1 else logits

@@ -1,15 +1,18 @@
-"""Baselines on ``(frame, voxel)`` arrays: the voxels themselves, and their principal components."""
+"""Baselines on ``(frame, voxel)`` arrays: the voxels, their parcels and their components."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import nibabel
 import numpy as np
 import torch
+from scipy import sparse
 from scipy.special import gammaln
 
 from planum.core.errors import PlanumError
-from planum.core.inputs import Layout
+from planum.core.inputs import Layout, VolumeLayout
 from planum.encoders.base import Encoder
+from planum.nn.smoothing import RegionSmoothing
 from planum.training.datamodule import StudyDataModule
 
 _POOLINGS: dict[str, Any] = {"max": torch.amax, "min": torch.amin, "mean": torch.mean}
@@ -23,6 +26,84 @@ class VoxelMeans(Encoder):
 
     def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         return np.stack([frames.mean(axis=0) for frames in batch])
+
+
+class SmoothedVoxels(VoxelMeans):
+    """Each voxel's mean over the frames, smoothed within the region.
+
+    Parameters
+    ----------
+    fwhm_mm
+        The Gaussian's full width at half maximum; 0 for none.
+    """
+
+    phrase = "each voxel's mean, smoothed within the region"
+
+    def __init__(self, layout: VolumeLayout, n_outputs: int, *, fwhm_mm: float = 6.0) -> None:
+        super().__init__(layout, n_outputs)
+        voxel_mm = nibabel.affines.voxel_sizes(layout.affine)
+        self.smooth = RegionSmoothing(layout.mask, voxel_mm, fwhm_mm)
+
+    def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
+        device = next(self.buffers(), torch.empty(0)).device
+        means = torch.tensor(super().embed(batch), dtype=torch.float32, device=device)
+        return np.ascontiguousarray(self.smooth(means).numpy(force=True))
+
+
+class AtlasParcels(VoxelMeans):
+    """The mean of each of the atlas's regions, over its voxels and the frames."""
+
+    phrase = "the mean of each of the atlas's regions"
+    layout: VolumeLayout
+
+    def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
+        assert self.layout.parcels is not None
+        return _parcel_means(super().embed(batch), self.layout.parcels)
+
+    def feature_names(self) -> Sequence[str]:
+        return [name or "outside the atlas" for name in self.layout.parcel_names]
+
+
+class LearnedParcels(VoxelMeans):
+    """The means of parcels that Nilearn's ReNA finds in the training rows, without their labels.
+
+    Parameters
+    ----------
+    n_parcels
+        In the region.
+    """
+
+    phrase = "the means of parcels that Nilearn's ReNA grew from the training samples"
+    layout: VolumeLayout
+    parcels: torch.Tensor
+
+    def __init__(self, layout: VolumeLayout, n_outputs: int, *, n_parcels: int = 200) -> None:
+        super().__init__(layout, n_outputs)
+        self.n_parcels = n_parcels
+        self.register_buffer("parcels", torch.empty(0, dtype=torch.int64))
+
+    def fit(self, data: StudyDataModule) -> None:
+        from nilearn.regions import ReNA
+
+        means = super().embed(list(data.arrays()))
+        means, spread = means - means.mean(axis=0), means.std(axis=0)
+        varies, parcels = spread > 0, np.zeros(len(spread), np.int64)
+        if varies.sum() > self.n_parcels:
+            mask = np.zeros(self.layout.mask.shape, np.int8)
+            mask[self.layout.mask] = varies
+            rena = ReNA(nibabel.Nifti1Image(mask, self.layout.affine), self.n_parcels, n_iter=30)
+            parcels[varies] = 1 + rena.fit(means[:, varies] / spread[varies]).labels_
+        else:
+            parcels[varies] = 1 + np.arange(varies.sum())
+        self.parcels = torch.tensor(np.unique(parcels, return_inverse=True)[1])
+
+    def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
+        return _parcel_means(super().embed(batch), self.parcels.numpy(force=True))
+
+
+def _parcel_means(voxels: np.ndarray, parcels: np.ndarray) -> np.ndarray:
+    shares = 1 / np.bincount(parcels)[parcels]
+    return voxels @ sparse.csr_array((shares, (np.arange(len(parcels)), parcels)))
 
 
 class VoxelPCA(Encoder):

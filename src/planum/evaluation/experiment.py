@@ -10,10 +10,12 @@ from typing import Any, cast
 from planum import __version__
 from planum.core.covariates import Regressors
 from planum.core.errors import PlanumError, Problems, Unavailable
+from planum.core.folds import Fold
 from planum.core.result import Result
 from planum.core.study import Study
 from planum.core.systems import Systems
 from planum.evaluation.base import BaseExperiment
+from planum.evaluation.centring import centred
 from planum.evaluation.extract import feature_tables
 from planum.evaluation.loop import FoldLoop, all_data
 from planum.evaluation.model import FittedSystem, Model
@@ -110,8 +112,9 @@ class Experiment(BaseExperiment):
 
     def extract(self, output_dir: str | Path) -> list[Path]:
         """Write the label-free features as CSV tables with a row per sample, and ``qc.csv``."""
-        study = replace(self.data, target=None).study(self.workspace)
-        plain = replace(self, views={name: view.for_tables() for name, view in self.views.items()})
+        views = {name: view.for_tables() for name, view in self.views.items()}
+        plain = replace(self, data=replace(self.data, target=None), views=views)
+        study = plain.data.study(self.workspace)
         systems = self._prepared(study, plain._systems(study, Problems())[0])
         data, paths = data_fingerprint(study, systems), []
         with claim(output_dir, extraction=self.settings, data=data) as folder:
@@ -129,6 +132,11 @@ class Experiment(BaseExperiment):
         with problems.at("protocol"):
             folds = self.protocol.folds(study, self.seed)
         with problems.at("regress_out"):
+            if "subject" in _columns(self.regress_out):
+                raise PlanumError(
+                    "subject cannot be regressed out, because a held-out person is in no training "
+                    "set. data.centre=true subtracts each person's own mean."
+                )
             regressors = Regressors.of(study.covariates, _columns(self.regress_out))
             covariates = regressors.complete_matrix(study.covariates, study.column("subject"))
         with problems.at("covariates"):
@@ -142,7 +150,7 @@ class Experiment(BaseExperiment):
         resampling = Resampling.of(study, folds)
         stacker = Stacker(
             study=study,
-            systems=self._prepared(study, systems | baselines(resampling, others)),
+            systems=self._prepared(study, systems | baselines(resampling, others), folds),
             replicates=resampling.replicates(0, 0, self.seed),
             fusion=self.fusion,
             fusions=fusions,
@@ -217,15 +225,21 @@ class Experiment(BaseExperiment):
                         raise PlanumError(f"the {name} view cannot run: {error}") from error
                     left_out.append(f"The {name} view is left out: {error}")
                 else:
-                    systems |= {n: replace(s, heads=s.heads or heads) for n, s in own.items()}
+                    shared = dict.fromkeys(system.inputs for system in own.values())
+                    inputs = {each: centred(each, study, self.data) for each in shared}
+                    for n, s in own.items():
+                        systems[n] = replace(s, inputs=inputs[s.inputs], heads=s.heads or heads)
         problems.raise_any()
         if not systems:
             raise PlanumError(" ".join(["None of this experiment's views can run.", *left_out]))
         return systems, left_out
 
-    def _prepared(self, study: Study, systems: Mapping[str, ViewSystem]) -> dict[str, ViewSystem]:
+    def _prepared(
+        self, study: Study, systems: Mapping[str, ViewSystem], folds: Sequence[Fold] = ()
+    ) -> dict[str, ViewSystem]:
+        parts = [part for fold in folds for part in fold.parts()]
         n_outputs, device = study.target.n_outputs, self.trainers.accelerator
-        return {name: system.prepared(n_outputs, device) for name, system in systems.items()}
+        return {name: system.prepared(n_outputs, device, parts) for name, system in systems.items()}
 
 
 def _columns(names: Sequence[str]) -> list[str]:

@@ -52,11 +52,14 @@ class FoldLoop:
         """Fresh encoders for the fold and its inner folds, and then the heads and fusions."""
         stacker = self.stacker if len(fold.test) else self.stacker.only(self.main)
         stacking = self.stacking(stacker)
-        for name, system in stacker.systems.items():
-            for split in () if system.fixed else stacker.splits(name, fold):
-                if stacker.can_learn(split.rows(system.inputs)[0]):
-                    for candidate in range(len(system.encoders)):
-                        self._fit_encoder(name, candidate, split, stacking)
+        fitted = [name for name, system in stacker.systems.items() if not system.fixed]
+        fits = [(name, split) for name in fitted for split in stacker.splits(name, fold)]
+        # Split by split, because systems share the work of cleaning a split's scans.
+        for name, split in sorted(fits, key=lambda fit: fit[1].number if fit[1].outer else -1):
+            system = stacker.systems[name]
+            if stacker.can_learn(split.rows(system.inputs)[0]):
+                for candidate in range(len(system.encoders)):
+                    self._fit_encoder(name, candidate, split, stacking)
         result = stacking.stack(fold)
         if path := self._path(fold):
             writer = PartWriter()

@@ -17,6 +17,7 @@ from planum.core.spec import Storable, fingerprint
 from planum.core.study import Study
 from planum.core.targets import Target
 from planum.core.vote import pool
+from planum.evaluation.centring import centred
 from planum.heads.fusion import FittedFusion
 from planum.io.cells import listing
 from planum.io.tables import write_table
@@ -112,7 +113,9 @@ class Model(Storable):
             with suppress(NoFiles):  # The fusion scores a sample from the views that it has.
                 for system, own in view.systems(name, study, workspace, self.layouts).items():
                     if system in self.layouts and own.inputs.present.any():
-                        inputs[system] = self._alike(system, own.inputs)
+                        inputs[system] = centred(
+                            self._alike(system, own.inputs), study, self.source
+                        )
         if not inputs:
             raise PlanumError(
                 f"{manifest} has nothing that this model can score: it needs "
@@ -148,7 +151,10 @@ class Model(Storable):
         observers = study.column("observer")
         new = ~np.isin(observers, list(self.observers))
         if new.any():
-            log.warning("New listeners get the mean score of the trained listeners' systems.")
+            log.warning(
+                "New listeners get the mean score of the trained listeners' models, which no fold "
+                "has tested. To score new people, train with data.across_listeners=true."
+            )
         places, found = [], []
         for observer, system in self.observers.items():
             rows = np.flatnonzero(new | (observers == observer))

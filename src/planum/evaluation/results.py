@@ -12,6 +12,7 @@ from planum.core.predictions import Predictions
 from planum.core.replicates import Replicates
 from planum.core.result import Method, Result
 from planum.core.spec import in_words
+from planum.evaluation.centring import centring_sentences
 from planum.evaluation.plan import Plan
 from planum.report.summary import summarise
 from planum.report.wording import uncited
@@ -70,7 +71,7 @@ def result_of(
     return Result(
         study=study,
         predictions=predictions,
-        metrics=metrics | {"summary": summarise(metrics)},
+        metrics=metrics | {"summary": [*summarise(metrics), *centring_sentences(study)]},
         qc=plan.qc,
         settings=settings,
         inputs={name: system.inputs for name, system in plan.systems.items()},

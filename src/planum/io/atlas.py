@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from os.path import commonprefix
 from pathlib import Path
@@ -23,25 +24,38 @@ _NATIVE_SPACE = re.compile(r"space-(T1w|T2w|anat|func|boldref|orig|individual|sc
 _MARGIN_MM = 10.0
 _INDEX_COLUMNS = ("index", "id", "value", "number", "label", "label_id", "roi_id", "roi_label")
 _NAME_COLUMNS = ("name", "label", "region", "label_name", "region_name", "roi_name", "roi")
+_SIDES = {"l": "left", "lh": "left", "r": "right", "rh": "right"}
 
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
-    """Numbered regions on a grid, and the numbers that make up each lobe and ``all``."""
+    """Numbered regions on a grid, their names, and the numbers in each lobe and in ``all``."""
 
     path: Path
     labels: np.ndarray
     grid: Grid
     lobes: Mapping[str, list[int]]
+    names: Mapping[int, str]
 
-    def mask(self, lobe: str, grid: Grid) -> np.ndarray:
-        """The voxels of ``grid`` whose centres lie in a lobe."""
-        if lobe not in self.lobes:
+    def mask(self, region: str, grid: Grid) -> np.ndarray:
+        """The voxels of ``grid`` whose centres lie in a lobe, or in the regions of some name.
+
+        A name has to hold all the words of ``region``, in any order and case.
+        """
+        wanted = _words(region)
+        named = [label for label, name in self.names.items() if wanted and wanted <= _words(name)]
+        if not (members := self.lobes.get(region.lower(), self.lobes.get(region, named))):
+            alike = get_close_matches(region, list(self.names.values()), 3, cutoff=0)
             raise PlanumError(
-                f"data.regions names {lobe!r}, which is no file, and no lobe of {self.path.name}. "
-                f"Use {', '.join(self.lobes)}, brain or a mask file, or edit data.lobes."
+                f"data.regions names {region!r}, which is no file, and no lobe or region of "
+                f"{self.path.name}. Use {', '.join(self.lobes)}, brain, a mask file, or words from "
+                f"the atlas's names, such as {', '.join(alike)}."
             )
-        return np.isin(self.grid.resample(self.labels, grid), self.lobes[lobe])
+        return np.isin(self.grid.resample(self.labels, grid), members)
+
+
+def _words(name: str) -> set[str]:
+    return {_SIDES.get(word, word) for word in re.findall(r"[^\W_]+", name.casefold())}
 
 
 def read_atlas(
@@ -71,13 +85,15 @@ def read_atlas(
         found = [label for label, name in named.items() if fnmatchcase(name.lower(), pattern)]
         if found and lobe:
             members.setdefault(lobe, []).extend(found)
-    if not members:
+    if lobes and not members:
         raise PlanumError(
             f"No region of {path.name}, such as {next(iter(named.values()))}, is in the lobe "
-            f"table {lobes or LOBES}. Edit a copy of that table, and name it in data.lobes."
+            f"table {lobes}. Give the atlas's own names in its region column."
         )
     cerebrum = sorted({label for found in members.values() for label in found})
-    return Atlas(path, labels, grid, {"all": cerebrum, **members})
+    if not lobes and 2 * len(cerebrum) < len(named):  # Not AAL: a few names match by accident.
+        members, cerebrum = {}, list(named)
+    return Atlas(path, labels, grid, {"all": cerebrum, **members}, named)
 
 
 class SpaceCheck:

@@ -27,12 +27,15 @@ class CompactNetwork(nn.Module):
     ----------
     pool
         Voxels are averaged in blocks of this size before the convolutions.
+    n_scales
+        A scan holds this many copies of its voxels, one after another, each smoothed more. The
+        convolutions read the first.
     """
 
     places: Tensor
     sites: Tensor
 
-    def __init__(self, mask: Tensor, pool: tuple[int, ...]) -> None:
+    def __init__(self, mask: Tensor, pool: tuple[int, ...], n_scales: int = 1) -> None:
         super().__init__()
         channels, width = 8, 16
         self.shape = tuple(mask.shape)
@@ -49,7 +52,7 @@ class CompactNetwork(nn.Module):
         sites = F.max_pool3d(mask[None].float(), reach, ceil_mode=True).flatten().nonzero()[:, 0]
         self.register_buffer("sites", sites, persistent=False)
         self.norm = nn.BatchNorm1d(len(sites) * channels, eps=1e-3, affine=False)
-        self.voxel_weights = nn.Parameter(torch.zeros(len(self.places), width))
+        self.voxel_weights = nn.Parameter(torch.zeros(n_scales * len(self.places), width))
         self.pattern_weights = nn.Parameter(torch.zeros(len(sites) * channels, width))
         self.dense = nn.Linear(width, N_FEATURES)
         nn.init.kaiming_normal_(self.dense.weight)
@@ -57,7 +60,8 @@ class CompactNetwork(nn.Module):
     def forward(self, voxels: Tensor) -> Tensor:
         voxels = 2 * torch.tanh(voxels / 2)  # Bounds the influence of an outlying voxel.
         volumes = voxels.new_zeros(len(voxels), math.prod(self.shape))
-        volumes = volumes.index_copy_(1, self.places, voxels).view(-1, 1, *self.shape)
+        finest = voxels[:, : len(self.places)]
+        volumes = volumes.index_copy_(1, self.places, finest).view(-1, 1, *self.shape)
         patterns = self.convolutions(volumes).flatten(2).transpose(1, 2)
         patterns = patterns.index_select(1, self.sites).flatten(1)
         self.norm.training = self.training and len(voxels) > 1

@@ -25,7 +25,9 @@ def score_rows(metrics: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
 
     add(label, [s["sample"].get(metric) for s in systems.values()])
     add("95% interval", [s.get("interval") for s in systems.values()], wording.interval)
-    add("p", [s.get("p_value") for s in systems.values()], wording.p_value)
+    p_values = [s.get("p_holm", s.get("p_value")) for s in systems.values()]
+    corrected = p_values != [s.get("p_value") for s in systems.values()]
+    add("p (Holm)" if corrected else "p", p_values, wording.p_value)
     add("Subject AUC", [s.get("subject", {}).get("auc") for s in systems.values()])
     add(f"Subject {label}", [s.get("subject", {}).get(metric) for s in systems.values()])
     add("R²", [s["sample"].get("r2") for s in systems.values()])

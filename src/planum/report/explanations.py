@@ -1,24 +1,20 @@
-"""What drives each system on held-out samples: channels, pairs of them at a lag, or voxels."""
+"""What drives each system on held-out samples: channels, or pairs of them at a lag."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from planum.core.inputs import TrackLayout, VolumeLayout
+from planum.core.inputs import TrackLayout
 from planum.core.result import Result
-from planum.io.atomic import atomic
 from planum.report.drawing import COLOURS, key, named_rows, panels, room_in, short
-from planum.report.page import Block, Plot, Section, Table, slug
-from planum.report.scores import featured
+from planum.report.page import Block, Plot, Section, Table
 from planum.report.wording import METRICS, anatomical, joined, number
 
 _MOST_CHANNELS = 25
 _MOST_PAIRS = 5
-_MOST_MAPS = 6
 _PER_CHANNEL = {"channels": "importance", "attention": "attention"}
 _CAVEAT = (
     "These show what each trained model leaned on when it scored held-out samples. They describe "
@@ -55,7 +51,6 @@ def explanations_section(result: Result) -> Section:
         ]
         header = ["Earlier", "Later", "Peak lag", "Share"]
         blocks.append(Table(f"The top pairs of {pairs['system'][0]}", header, rows, n_labels=2))
-    blocks += _saliency_plots(result)
     numbers = {name: pd.concat(t).set_index("system").reset_index() for name, t in tables.items()}
     return Section("Explanations", [_CAVEAT, *blocks] if blocks else [], numbers)
 
@@ -88,57 +83,6 @@ def pair_table(pairs: np.ndarray, layout: TrackLayout) -> pd.DataFrame:
         )
     table = pd.DataFrame(rows).sort_values("share", ascending=False, ignore_index=True)
     return table.assign(share=_shares(table["share"].to_numpy()))
-
-
-def regions_section(result: Result) -> Section:
-    """The masks on the data's grid, to check by eye."""
-    layouts = {
-        system.rpartition("/")[2]: inputs.layout
-        for system, inputs in result.inputs.items()
-        if isinstance(inputs.layout, VolumeLayout)
-    }
-    if not layouts:
-        return Section("Regions", [])
-    from planum.report.brain import region_overlay
-
-    caption = "The voxels that each region holds. Check that they lie where their names say."
-    return Section("Regions", [Plot("regions", caption, partial(region_overlay, layouts))])
-
-
-def write_saliency(result: Result, output_dir: Path) -> None:
-    """Write every saliency map as NIfTI, in the input's space."""
-    for system, (values, layout) in _saliency_maps(result).items():
-        from planum.report.brain import saliency_image
-
-        with atomic(output_dir / "figures" / f"saliency-{slug(system)}.nii.gz") as draft:
-            image = saliency_image(values, layout)
-            image.header["descrip"] = "planum saliency" + ", simulated" * result.study.simulated
-            image.to_filename(draft)
-
-
-def _saliency_maps(result: Result) -> dict[str, tuple[np.ndarray, VolumeLayout]]:
-    """Those of the main system first."""
-    return {
-        system: (result.explanations[system]["voxels"], layout)
-        for system in (*featured(result.metrics), *result.explanations)
-        if "voxels" in result.explanations.get(system, ())
-        and isinstance(layout := result.inputs[system].layout, VolumeLayout)
-    }
-
-
-def _saliency_plots(result: Result) -> list[Plot]:
-    if not (maps := _saliency_maps(result)):
-        return []
-    from planum.report.brain import saliency_figure
-
-    return [
-        Plot(
-            f"saliency/{system}",
-            f"The voxels that {_scored(result, system)} leans on. The map is in figures/ as NIfTI.",
-            partial(saliency_figure, *maps[system]),
-        )
-        for system in list(maps)[:_MOST_MAPS]
-    ]
 
 
 def _scored(result: Result, system: str) -> str:

@@ -85,13 +85,17 @@ def _data(result: Result) -> Iterator[str]:
             f"The subject's speech was cut into windows of {data['window_s']:g} s. Each window was "
             f"centred, and a sample pooled {data['windows_per_sample']} of them."
         )
-    if study.is_time_series and "hrf_delay_s" in data:
+    if "bold" in study.table and "hrf_delay_s" in data:
         drifts = f"drifts slower than {data['high_pass_s']:g} s" if data["high_pass_s"] else "trend"
         yield (
             f"Each run was cleaned of its {drifts} and any confounds, z-scored, and interpolated "
             f"to {data['frame_s']:g} s. Events were shifted by a haemodynamic delay of "
             f"{data['hrf_delay_s']:g} s."
         )
+        if data["clean_by_fold"] and study.is_time_series:
+            yield "Where a fold divided a run, its training scans were cleaned and scaled alone."
+    if data.get("centre"):
+        yield "Each person's own mean over their samples was subtracted, without labels."
 
 
 def _views(result: Result) -> Iterator[str]:
@@ -170,6 +174,8 @@ def _evaluation(result: Result) -> Iterator[str]:
             f"The one-sided p-value came from a {test['name']} ({test['permutations']:,} "
             f"permutations of {test['permuted']})."
         )
+        if any("p_holm" in system for system in metrics["systems"].values()):
+            yield "Each method's p-values were corrected over its regions or tasks, by Holm's rule."
     if test.get("bootstraps"):
         training = "refitting the models" if test["refitted"] else "widened to allow for training"
         yield (

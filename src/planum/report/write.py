@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
+from planum.core.inputs import VolumeLayout
 from planum.core.result import Result
 from planum.report.board import write_board
 from planum.report.errors import errors_section
 from planum.report.exclusions import exclusions_section
-from planum.report.explanations import explanations_section, regions_section, write_saliency
+from planum.report.explanations import explanations_section
 from planum.report.features import effects_section
 from planum.report.methods import methods_section
-from planum.report.page import write_page
+from planum.report.page import Section, write_page
 from planum.report.reliability import reliability_section
 from planum.report.scores import comparisons_section, result_section, systems_section
 from planum.report.spectra import spectra_section
@@ -29,11 +30,18 @@ def write_report(result: Result, output_dir: str | Path) -> None:
         effects_section(result),
         reliability_section(result),
         explanations_section(result),
-        regions_section(result),
+        *_brain_sections(result, output_dir),
         exclusions_section(result.qc),
         methods_section(result),
     ]
     title = metrics.get("experiment") or "Cross-validated result"
     pictures = write_page(output_dir, title, sections, simulated=result.study.simulated)
-    write_saliency(result, output_dir)
     write_board(output_dir, metrics, result.settings, pictures)
+
+
+def _brain_sections(result: Result, output_dir: Path) -> list[Section]:
+    if not any(isinstance(inputs.layout, VolumeLayout) for inputs in result.inputs.values()):
+        return []
+    from planum.report.maps import brain_sections  # A study of speech needs none of its imports.
+
+    return brain_sections(result, output_dir)

@@ -75,6 +75,7 @@ def score_systems(
             "bootstraps": replicates.n_bootstraps,
             "resampled": resampling.resampled,
         }
+    _correct_over_regions(systems)
     is_tested = systems[main]["p_value"] is not None
     found = checks(units, by_unit, main, others) if is_tested else []
     return {
@@ -94,11 +95,24 @@ def _role(name: str, fusions: Mapping[str, Sequence[str]]) -> str:
     return "fusion" if name in fusions else "view"
 
 
+def _correct_over_regions(systems: Mapping[str, dict[str, Any]]) -> None:
+    """Add ``p_holm`` to the models that are named ``METHOD/REGION``, among those of one method."""
+    families: dict[str, list[dict[str, Any]]] = {}
+    for name, system in systems.items():
+        if "/" in name and system["role"] in ("view", "fusion") and system["p_value"] is not None:
+            families.setdefault(name.partition("/")[0], []).append(system)
+    for family in families.values():
+        for system, p in zip(family, holm([own["p_value"] for own in family]), strict=True):
+            system["p_holm"] = p
+
+
 def _comparisons(
     scores: Mapping[str, ResampledScore], fusions: Mapping[str, Sequence[str]], main: str
 ) -> list[dict[str, Any]]:
     """Region against region, and an unfused main system against the other views."""
     family, _, region = main.partition("/")
+    if not region and main in fusions:  # Its first method stands for a fusion over regions.
+        family, _, region = fusions[main][0].partition("/")
     pairs = list(combinations([n for n in scores if region and n.startswith(f"{family}/")], 2))
     if main not in fusions:
         rivals = [n for n in scores if _role(n, fusions) == "view" and n != main]

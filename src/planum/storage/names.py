@@ -14,6 +14,7 @@ from planum.core.errors import PlanumError
 _PLACES = {
     "ActionUnits": "views.tables.ActionUnits",
     "AdjustedHead": "training.stacker.AdjustedHead",
+    "AtlasParcels": "encoders.voxels.AtlasParcels",
     "Bands": "encoders.spectrum.Bands",
     "BrainView": "views.brain.BrainView",
     "ChannelAttention": "encoders.end_to_end.ChannelAttention",
@@ -38,6 +39,7 @@ _PLACES = {
     "InverterChoice": "inversion.inverter.InverterChoice",
     "LagCNN": "encoders.pairs.LagCNN",
     "Layout": "core.inputs.Layout",
+    "LearnedParcels": "encoders.voxels.LearnedParcels",
     "Listeners": "studies.listeners.source.Listeners",
     "LobeEncoder": "encoders.lobe_cnn.LobeEncoder",
     "LogMel": "inversion.front_ends.LogMel",
@@ -54,6 +56,7 @@ _PLACES = {
     "Ridge": "heads.kernel.Ridge",
     "SVM": "heads.kernel.SVM",
     "Simulation": "studies.simulated.emotion.Simulation",
+    "SmoothedVoxels": "encoders.voxels.SmoothedVoxels",
     "SpectrumMLP": "encoders.track_network.SpectrumMLP",
     "SpeechEncoderView": "views.speech_encoder.SpeechEncoderView",
     "Table": "views.tables.Table",

@@ -30,6 +30,8 @@ class Source(Storable, ABC):
         A pandas query that selects rows of the manifest.
     columns
         Our column names, mapped to the manifest's.
+    centre
+        Subtract each person's own mean, where labels vary within every person.
     """
 
     manifest: str | Path | None = None
@@ -37,6 +39,7 @@ class Source(Storable, ABC):
     regression: bool = False
     query: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    centre: bool = False
 
     @abstractmethod
     def load(self, workspace: Workspace, *, thorough: bool = False) -> Study:

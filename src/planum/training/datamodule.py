@@ -68,11 +68,12 @@ class StudyDataModule(LightningDataModule):
                 f"batch_size is {batch_size} and validation_share is {validation_share}. "
                 "Expected 1 or more, and a share from 0 to under 1."
             )
-        self.system, self.inputs, self.fold, self.target = system, inputs, fold, fold.study.target
+        self.system, self.fold, self.target = system, fold, fold.study.target
         self.batch_size, self.validation_share = batch_size, validation_share
         self.examples = examples or self._plain_examples
         self.num_workers, self.pin_memory = num_workers, pin_memory
         self.train_rows, self.test_rows = fold.rows(inputs)
+        self.inputs = inputs.for_training(self.train_rows)
         self.labels = fold.study.labels[self.train_rows]
         self.groups = fold.grouping.groups[self.train_rows]
         counts = np.ones((1, len(self.labels)))

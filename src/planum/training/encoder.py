@@ -88,4 +88,4 @@ def embed(
             f"{type(module).__name__} gave features that are not finite. If it is a network, "
             "its training diverged: lower its learning rate."
         )
-    return features
+    return inputs.centre_features(rows, features)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from planum.core.folds import Fold
 from planum.core.inputs import Inputs
 from planum.heads.base import Head
 from planum.training.encoder import EncoderFactory, embed
@@ -21,7 +22,7 @@ class ViewSystem:
     view
         The name of its view. A baseline has none.
     fixed
-        If no encoder fits anything, each one's ``(row, feature)``, with NaN in a missing row.
+        If no fold changes them, each encoder's ``(row, feature)``, with NaN in a missing row.
     label_free
         Whether its features also hold under permuted labels.
     """
@@ -37,11 +38,12 @@ class ViewSystem:
     def n_candidates(self) -> int:
         return len(self.encoders) * len(self.heads)
 
-    def prepared(self, n_outputs: int, device: str) -> "ViewSystem":
-        """With `fixed` and `label_free` filled in."""
+    def prepared(self, n_outputs: int, device: str, folds: Sequence[Fold] = ()) -> "ViewSystem":
+        """With `fixed` and `label_free` filled in, for these folds."""
         encoders = [make(self.inputs.layout, n_outputs) for make in self.encoders]
         rows, fixed = np.flatnonzero(self.inputs.present), []
-        if all(encoder.is_fixed for encoder in encoders):
+        training = (split.train for fold in folds for split in (fold, *fold.inner))
+        if all(encoder.is_fixed for encoder in encoders) and not self.inputs.vary_with(training):
             for encoder in encoders:
                 values = embed(encoder, self.inputs, rows, device)
                 features = np.full((len(self.inputs.items), values.shape[1]), np.nan)

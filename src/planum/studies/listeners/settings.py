@@ -28,8 +28,8 @@ class BrainSettings(Source):
     Parameters
     ----------
     regions
-        Each is a lobe, "all" (the atlas's cerebrum), "brain" (every voxel that varies) or a
-        mask file.
+        Each is a lobe, a name in the atlas such as "amygdala", "all" (the atlas's cerebrum),
+        "brain" (every voxel that varies) or a mask file.
     atlas, atlas_names, lobes
         See `planum.io.atlas.read_atlas`.
     hrf_delay_s
@@ -44,6 +44,11 @@ class BrainSettings(Source):
         Drifts of a longer period are removed. None removes only the linear trend.
     confounds
         Columns to regress out. By default: head motion, CSF and white matter, where known.
+    clean_by_fold
+        Where a fold divides a run, clean and scale its training scans among themselves. Only a
+        replication turns this off.
+    across_listeners
+        For runs: fit one model to all listeners and hold people out, in place of a model for each.
     space, bids_dir
         For an fMRIPrep folder: which output space to read, and where the events are.
     window_s
@@ -64,6 +69,8 @@ class BrainSettings(Source):
     skip_scans: int = 0
     high_pass_s: float | None = 128.0
     confounds: Sequence[str] | None = None
+    clean_by_fold: bool = True
+    across_listeners: bool = False
     space: str | None = None
     bids_dir: str | Path | None = None
     window_s: float | None = None
@@ -75,7 +82,7 @@ class BrainSettings(Source):
                 several = [value] if isinstance(value, str | Path) else value
                 object.__setattr__(self, name, tuple(map(str, several)))
         if not self.regions:
-            raise PlanumError("data.regions is empty. Name a lobe, all, brain or a mask file.")
+            raise PlanumError("data.regions is empty. Name a region, or give a mask file.")
         for name, (least, most) in _RANGES.items():
             value, whole = getattr(self, name), name.endswith("_scans")
             valid = isinstance(value, int if whole else int | float) and least <= value <= most

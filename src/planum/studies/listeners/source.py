@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from planum.core.design import blocks_of
 from planum.core.errors import PlanumError, Problems
 from planum.core.study import Study
 from planum.io.bids import list_fmriprep
@@ -21,7 +22,8 @@ from planum.io.query import select
 from planum.io.tables import read_table
 from planum.io.workspace import Workspace
 from planum.studies.listeners.events import events_of_run, identify_stimuli
-from planum.studies.listeners.regions import region_masks
+from planum.studies.listeners.grids import check_reaches, common_grid, distinct_grids
+from planum.studies.listeners.regions import region_layouts
 from planum.studies.listeners.settings import BrainSettings
 from planum.studies.simulated.emotion import simulated_listeners
 from planum.studies.speech.utterances import survey_sounds, whole_recording, with_utterances
@@ -32,8 +34,9 @@ class Listeners(BrainSettings):
     """Reads a manifest with ``image``, or with ``bold`` and ``events``, or an fMRIPrep folder.
 
     A map is one sample, and one model serves all people. In a run, each event is a sample, and
-    each listener is an observer with a model of their own. There, ``target`` and ``query`` may
-    also name columns of the events, whose ``trial_type`` is the default label.
+    each listener is an observer with a model of their own, unless ``across_listeners`` is set.
+    There, ``target`` and ``query`` may also name columns of the events, whose ``trial_type`` is
+    the default label.
     """
 
     def load(self, workspace: Workspace, *, thorough: bool = False) -> Study:
@@ -55,12 +58,17 @@ class Listeners(BrainSettings):
         if images and self.target:  # New recordings take their regions from the model.
             placed = {manifest.place(row): image for row, image in images.items()}
             try:
-                masks = region_masks(self, placed, workspace)
-                sizes = ", ".join(f"{name} {mask.sum():,}" for name, mask in masks.items())
+                layouts = region_layouts(self, placed, workspace)
+                sizes = ", ".join(f"{name} {own.shape[1]:,}" for name, own in layouts.items())
                 notes.append(f"Voxels per region: {sizes}.")
             except PlanumError as error:
                 problems.add(str(error))
         if column == "image":
+            if self.across_listeners:
+                problems.add(
+                    f"data.across_listeners is for runs, and {path.name} lists maps. One model "
+                    "serves all people's maps in any case."
+                )
             study = _maps(manifest, images, problems)
         else:
             study = self._runs(manifest, images, query, workspace, problems)
@@ -72,7 +80,11 @@ class Listeners(BrainSettings):
                 f"{path.name}: {len(study)} usable samples with {n_labels} distinct labels are "
                 f"too few. Check data.target and data.query.{f' Left out: {why}.' if why else ''}"
             )
+        if self.target and not self.regression:
+            notes += _rating_advice(study.table["label"], self.target)
         study = replace(study, source=self, notes=(*notes, *study.notes))
+        if self.across_listeners:
+            return _across_listeners(study)
         return self._with_stimuli(study, workspace) if "audio" in study.table else study
 
     def _with_stimuli(self, study: Study, workspace: Workspace) -> Study:
@@ -165,30 +177,69 @@ def _maps(manifest: Manifest, images: Mapping[Hashable, Image], problems: Proble
             )
     rows = manifest.table.loc[list(images)].reset_index(drop=True)
     table = rows[["id", "subject", "label", "image", *rows.columns.intersection(["visit"])]]
+    grids, numbers = distinct_grids(images.values())
+    confounds, notes = pd.DataFrame(), []
+    if len(grids) > 1:
+        confounds["grid"] = [str(grids[number]) for number in numbers]
+        notes.append(
+            f"The maps lie on {len(grids)} grids, and were resampled to one. Their own grid is "
+            "scored as a confound."
+        )
     return Study(
         table=table.assign(observer="", item=rows["id"], recording=rows["id"]),
         covariates=rows,
+        confounds=confounds,
+        notes=tuple(notes),
         qc=_qc(manifest, {row: {"status": "used", "samples": 1, "reason": ""} for row in images}),
     )
 
 
+def _rating_advice(labels: pd.Series, target: str) -> list[str]:
+    """Numbers may be codes, so they are refused only if they could not serve as classes."""
+    values = pd.to_numeric(labels.str.replace(",", "."), errors="coerce")
+    if values.isna().any() or values.nunique() < 4:
+        return []
+    advice = (
+        f"{target} holds {values.nunique()} different numbers, from {values.min():g} to "
+        f"{values.max():g}, and each would be a class. If it is a rating, set data.regression=true."
+    )
+    if values.value_counts().min() == 1:
+        raise PlanumError(f"{advice} As classes, each needs more than one sample.")
+    return [advice]
+
+
+def _across_listeners(study: Study) -> Study:
+    """Events as samples of their people, like maps. Those of one block are permuted together."""
+    table = study.table
+    own = table["recording"] + "_" + (table.groupby("recording").cumcount() + 1).map("{:03}".format)
+    blocks = blocks_of(replace(study, table=table.assign(item=own)))
+    notes = ["One model serves all listeners, and people are held out."]
+    if "audio" in table:
+        notes.append("The stimuli's sound is not used, since other listeners heard the same ones.")
+    table = table.assign(id=own, observer="", item=own.groupby(blocks).transform("first"))
+    table = table.drop(columns=["onset_s", "offset_s", "audio"], errors="ignore")
+    return replace(study, table=table, notes=(*study.notes, *notes))
+
+
 def _open_images(manifest: Manifest, column: str, problems: Problems) -> dict[Hashable, Image]:
-    """The images by row, if they are on the grid of the first."""
+    """The images by row, if they can be brought to one grid."""
     images: dict[Hashable, Image] = {}
     needed = ["bold", "events"] if column == "bold" else [column]
     for row, paths in manifest.table.reindex(columns=needed, fill_value="").iterrows():
         with problems.at(manifest.place(row)):
             if all(paths):
-                image = open_image(paths[column])
-                first = next(iter(images.values()), image)
-                image.turn_to(first.grid, first.path.name)
-                images[row] = image
+                images[row] = open_image(paths[column])
     if not images:
         problems.raise_any()
         raise PlanumError(
             f"No selected row of {manifest.path.name} names its {' and '.join(needed)}."
         )
-    return images
+    grid, usable = common_grid(images.values()), {}
+    for row, image in images.items():
+        with problems.at(manifest.place(row)):
+            check_reaches(image, grid, "the study")
+            usable[row] = image
+    return usable
 
 
 def _decode(images: Mapping[Hashable, Image], workspace: Workspace) -> list[PlanumError | None]:

@@ -1,0 +1,76 @@
+"""Real runs with labels that mean nothing, and with labels that only head motion predicts.
+
+The argument is the number of draws of each design.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.data import DATA
+from benchmarks.real_brains import NO_STATISTICS, lobes, source
+from benchmarks.timing import print_table
+from planum.core.result import Result
+from planum.stats.statistics import Statistics
+
+#: A region, and designs of so many classes, blocks per run, seconds per block and events in it.
+DESIGNS = {
+    "auditory": ("Temporal_Sup", [(4, 32, 18, 9), (2, 14, 42, 1)]),
+    "localizer": ("Temporal_Sup", [(4, 16, 18, 9), (2, 60, 4.8, 1)]),
+    "haxby": ("brain", [(4, 16, 18, 9)]),
+}
+
+
+def decode(
+    name: str, labels: list[np.ndarray], step_s: float, statistics: Statistics = NO_STATISTICS
+) -> Result:
+    """With an array of labels for each of the first runs, an event every ``step_s``."""
+    manifest = pd.read_csv(DATA / name / "manifest.csv", dtype=str).head(len(labels))
+    for column in manifest.columns.intersection(["bold", "confounds"]):
+        manifest[column] = [DATA / name / file for file in manifest[column]]
+    manifest["events"] = [f"{index}.csv" for index in manifest.index]
+    with tempfile.TemporaryDirectory() as folder:
+        for file, own in zip(manifest["events"], labels, strict=False):
+            events = {"onset": step_s * np.arange(len(own)), "duration": step_s, "trial_type": own}
+            pd.DataFrame(events).to_csv(Path(folder, file), index=False)
+        manifest.to_csv(path := Path(folder, "manifest.csv"), index=False)
+        data = source(name, manifest=path, regions=[DESIGNS[name][0]])
+        return lobes(data, ["cnn", "ridge", "linear"], statistics=statistics)
+
+
+def meaningless(n_draws: int) -> None:
+    for name, (_, designs) in DESIGNS.items():
+        for n_classes, n_blocks, block_s, n_events in designs:
+            scores, blocks = [], np.resize(list("abcd"[:n_classes]), n_blocks)
+            for draw in range(n_draws):
+                rng = np.random.default_rng(draw)
+                labels = [rng.permutation(blocks).repeat(n_events) for _ in range(4)]
+                systems = decode(name, labels, block_s / n_events).metrics["systems"]
+                scores.append({n.split("/")[0]: s["sample"]["uar"] for n, s in systems.items()})
+            found = pd.DataFrame(scores).drop(columns="confound").agg(["mean", "sem"])
+            print(f"{name}: {n_classes} classes in blocks of {block_s} s")
+            print_table(found.reset_index().to_dict("records"), digits=3)
+
+
+def motion() -> None:
+    """Every 14 s of the auditory run is labelled by whether one motion parameter is high."""
+    from scipy.signal import detrend
+
+    rows = []
+    for index, parameter in enumerate(np.loadtxt(DATA / "auditory" / "rp_bold.txt").T):
+        level = detrend(parameter)[1:-1].reshape(-1, 2).mean(axis=1)  # Scans lag by about one.
+        labels = np.where(level > np.median(level), "high", "low")
+        metrics = decode(
+            "auditory", [labels], 14, Statistics(permutations=199, bootstraps=0)
+        ).metrics
+        uar = metrics["systems"]["fused"]["sample"]["uar"]
+        rows.append({"parameter": index + 1, "fused": uar, "verdict": metrics["verdict"]})
+    print_table(rows, digits=3)
+
+
+if __name__ == "__main__":
+    motion()
+    meaningless(int(sys.argv[1]) if sys.argv[1:] else 30)
