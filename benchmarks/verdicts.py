@@ -38,11 +38,12 @@ def idle(rng, n):
     return columns | {"sex": rng.choice(["F", "M"], n), "device": rng.integers(3, size=n)}
 
 
-def room(rng, n, share=1.0, shifts=CLEAR):
+def room(rng, n, share=1.0, shifts=CLEAR, effect=0.0):
     """No column names the room. Only the measured conditions hint at it."""
     far = uneven(n, share)
     pairs = zip(CONDITIONS, shifts, strict=True)
-    return 4 * far, {f"measured_{name}": d * far + rng.normal(size=n) for name, d in pairs}
+    columns = {f"measured_{name}": d * far + rng.normal(size=n) for name, d in pairs}
+    return np.column_stack([4 * far, effect * groups(n)]), columns
 
 
 def site(rng, n, share=0.8, effect=0.0):
@@ -110,6 +111,7 @@ DESIGNS = {
     "false: rating by diagnosis, 40": (diagnosis, 40),
     "true: beside an 80/20 site, 40": (partial(site, effect=3.0), 40),
     "true: beside an 80/20 site, 15": (partial(site, effect=3.0), 15),
+    "true: beside an 80/20 room, 40": (partial(room, share=0.8, effect=3.0), 40),
     "true: beside nine idle confounds, 15": (true_effect, 15),
     "true: weak, beside nine idle confounds, 40": (partial(true_effect, effect=1.2), 40),
     "true: rating beyond diagnosis, 40": (partial(diagnosis, effect=2.0), 40),

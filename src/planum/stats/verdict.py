@@ -14,9 +14,11 @@ ALPHA = 0.05
 
 # A confound that the label does not follow even this loosely cannot have made the result.
 _TRACKS_P = 0.1
-# The share of the label's variance beyond which confounding is complete. A quantity is a rough
-# guide to its cause, so what is left after allowing for it may still be that cause.
-_COMPLETE_QUANTITY, _COMPLETE_EXACT = 0.6, 0.99
+# A quantity is a rough guide to its cause, so what is left after allowing for it may still be that
+# cause. It needs a smaller share of the label's variance to confound it completely, and the result
+# needs a smaller p-value to hold.
+_COMPLETE_ROUGH, _COMPLETE_EXACT = 0.5, 0.99
+_ALPHA_ROUGH = 0.025
 _RIVAL_VIEW = "measures"
 
 
@@ -81,8 +83,8 @@ def _terms(units: Units, other: Alternative) -> _Terms:
     if other.levels:
         return _Terms((other.name,), other.kind, means, means, rough=other.measured)
     bent = curve(means[:, 0])
-    few_values = len(np.unique(means[np.isfinite(means)].round(9))) <= 2
-    rough = other.measured or (units.labels.shape[1] > 1 and not few_values)
+    is_exact = len(np.unique(means[np.isfinite(means)].round(9))) <= bent.shape[1] + 1
+    rough = other.measured or (units.labels.shape[1] > 1 and not is_exact)
     return _Terms((other.name,), other.kind, bent[:, :1], bent, rough)
 
 
@@ -112,9 +114,9 @@ def _link(units: Units, terms: _Terms) -> Association | None:
 def _check(units: Units, scores: np.ndarray, terms: _Terms, link: Association) -> dict[str, Any]:
     partial = units.partial(scores, [terms.bent])
     tracks = link.p_value < _TRACKS_P
-    limit = _COMPLETE_QUANTITY if terms.rough else _COMPLETE_EXACT
+    limit = _COMPLETE_ROUGH if terms.rough else _COMPLETE_EXACT
     complete = tracks and (partial is None or link.share >= limit)
-    holds = partial is not None and partial.p_value < ALPHA
+    holds = partial is not None and partial.p_value < (_ALPHA_ROUGH if terms.rough else ALPHA)
     return {
         "given": list(terms.names),
         "kind": terms.kind,
