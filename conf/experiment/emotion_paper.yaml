@@ -3,7 +3,7 @@
 defaults:
   - override /data: listeners
   - override /view: [fisher, brain]
-  - override /head: svm_linear
+  - override /head: paper
   - override /fusion: paper
   - override /protocol: leave_one_sample_out
 

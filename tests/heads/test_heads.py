@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -46,11 +48,37 @@ def problem(seed, n_rows=60, n_features=4, n_classes=2):
 )
 def test_classifiers_match_scikit_learn_one_versus_all(ours, theirs, seed, n_features, n_classes):
     x, y, weights, new, scale = problem(seed, n_features=n_features, n_classes=n_classes)
-    scores = clone(ours).fit(x, y, weights).decision_function(new).reshape(len(new), -1)
+    ours = clone(ours).set_params(one_versus_all=True)
+    scores = ours.fit(x, y, weights).decision_function(new).reshape(len(new), -1)
     expected = (
         clone(theirs).fit(scale(x), y == n_classes - 1, weights).decision_function(scale(new))
     )
     np.testing.assert_allclose(scores[:, -1], expected, atol=0.02)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@given(seed=st.integers(0, 999), n_classes=st.integers(3, 5))
+def test_several_classes_are_scored_from_the_pairs_of_scikit_learn(kernel, seed, n_classes):
+    x, y, weights, new, scale = problem(seed, n_classes=n_classes)
+    theirs = SVC(kernel=kernel, gamma="auto", tol=1e-6, decision_function_shape="ovo")
+    margins = theirs.fit(scale(x), y, weights).decision_function(scale(new))
+    loss = np.zeros((len(new), n_classes))
+    for pair, margin in zip(combinations(range(n_classes), 2), margins.T, strict=True):
+        loss[:, pair] += np.maximum(0, 1 - np.outer(margin, [1, -1])) ** 2
+    scores = SVM(kernel=kernel).fit(x, y, weights).decision_function(new)
+    np.testing.assert_allclose(scores, 1 - np.sqrt(loss), atol=0.03)
+
+
+@pytest.mark.parametrize("head", [SVM(kernel="linear"), Logistic(), Ridge()])
+def test_a_class_between_two_others_is_found_by_a_head_and_by_the_fusion(head):
+    labels = np.arange(900) % 3
+    x = np.random.default_rng(0).normal(size=(900, 2)) + 1.2 * labels[:, None]
+    expected = (SVC(kernel="linear").fit(x, labels).predict(x)[1::3] == 1).mean()
+    views = [head.fit(own[:, None], labels).decision_function(own[:, None]) for own in x.T]
+    views = np.stack(views, axis=1)[None]
+    fused = WeightedFusion().fit(views, labels[None], np.ones((1, 900)), THREE, 900).scores(views)
+    for scores in (head.fit(x, labels).decision_function(x), fused[0]):
+        assert (scores[1::3].argmax(axis=1) == 1).mean() > expected - 0.03
 
 
 @pytest.mark.parametrize("n_features", [3, 100])

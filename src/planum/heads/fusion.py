@@ -4,7 +4,7 @@ Scores are ``(replicate, row, view, class)``, with NaN where a row lacks a view.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -72,7 +72,9 @@ class WeightedFusion(Fusion):
     class would tell who has that view, and who lost their video can predict the label.
 
     With several classes, a view gets a weight for each contrast between them. So a voice that
-    knows arousal is trusted on arousal, and its guesses at valence are ignored.
+    knows arousal is trusted on arousal, and its guesses at valence are ignored. Least squares
+    would hide a class that lies between two others, so the boundary of each pair of classes is
+    then moved to halfway between them.
 
     Parameters
     ----------
@@ -120,12 +122,15 @@ class WeightedFusion(Fusion):
         mix = _non_negative(gram, aim).reshape(agreements.shape) + 1e-3
 
         axes, means = contrasts @ axes, mix.mean(axis=2, keepdims=True)
-        return FittedWeightedFusion(
+        fitted = FittedWeightedFusion(
             weights=means[..., 0] / means.sum(axis=1),
             offsets=offsets,
             filters=(axes * (mix / means)[:, :, None]) @ axes.mT,
             centre=centre if isinstance(target, Rating) else np.zeros_like(centre),
         )
+        if target.n_outputs < 3:
+            return fitted
+        return replace(fitted, centre=_halfway(fitted.scores(scores), labels, weights))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,6 +184,14 @@ def agreement(
     a, b = a - _mean(a, weights)[:, None], b - _mean(b, weights)[:, None]
     ab, aa, bb = (_mean(product, weights).sum(axis=1) for product in (a * b, a * a, b * b))
     return np.nan_to_num(ab / np.sqrt(aa * bb + 1e-24))
+
+
+def _halfway(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """What to add to each class's scores, so that any two tie halfway between their means."""
+    weights, scores = weights * np.isfinite(scores[..., 0]), np.nan_to_num(scores)
+    means = np.stack([_mean(scores, weights * (labels == k)) for k in range(scores.shape[-1])], 1)
+    leads = np.diagonal(means, axis1=1, axis2=2)[..., None] - means  # Of a class over each other.
+    return np.nan_to_num(leads.mT - leads).mean(axis=2) / 2
 
 
 def _non_negative(gram: np.ndarray, aim: np.ndarray) -> np.ndarray:

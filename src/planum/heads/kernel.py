@@ -15,6 +15,7 @@ from planum.core.spec import Storable
 from planum.core.targets import Rating, Target, target_of
 from planum.core.vote import decide
 from planum.heads.base import Head
+from planum.heads.pairs import class_scores, pair_problems
 from planum.heads.smo import solve_duals
 
 Outputs = tuple[np.ndarray, np.ndarray, np.ndarray | None, float | None]
@@ -33,6 +34,8 @@ class FittedKernelHead(Storable):
     support, gamma
         The basis is the RBF kernel to ``support``, or without ``gamma`` the dot product with
         it, or without either the features themselves.
+    paired_classes
+        Their number, if there is an output for each pair of classes.
     """
 
     mean: np.ndarray
@@ -42,6 +45,7 @@ class FittedKernelHead(Storable):
     support: np.ndarray | None = None
     gamma: float | None = None
     mirrored: bool = False
+    paired_classes: int = 0
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """``(replicate, row, class)`` decision scores, or ``(replicate, row, 1)`` values."""
@@ -50,6 +54,8 @@ class FittedKernelHead(Storable):
             basis = kernel_matrix(basis, self.support, self.gamma).astype(np.float64)
         flat = self.coef.reshape(self.bias.size, basis.shape[1]) @ basis.T
         scores = flat.reshape(*self.bias.shape, len(basis)).swapaxes(1, 2) + self.bias[:, None]
+        if self.paired_classes:
+            return class_scores(scores, self.paired_classes)
         return np.concatenate([-scores, scores], axis=-1) if self.mirrored else scores
 
 
@@ -75,11 +81,17 @@ def kernel_matrix(a: np.ndarray, b: np.ndarray, gamma: float | None) -> np.ndarr
 class KernelHead(Head, BaseEstimator):
     """Shares its scaler and its kernel among all permutations, which makes them cheap.
 
-    Several classes are fitted one versus all. It also follows scikit-learn's protocol, where a
-    float ``y`` is a rating.
+    It also follows scikit-learn's protocol, where a float ``y`` is a rating.
+
+    Parameters
+    ----------
+    one_versus_all
+        Fit each of several classes against the rest, rather than against each other class.
     """
 
     quick = True
+
+    one_versus_all: bool = False
 
     @abstractmethod
     def fit_outputs(
@@ -101,7 +113,12 @@ class KernelHead(Head, BaseEstimator):
     ) -> FittedKernelHead:
         mean, scale = self.scaler(features if scale_on is None else scale_on)
         mirrored, regression = target.n_outputs == 2, isinstance(target, Rating)
-        wanted = target.ideal_scores(labels).swapaxes(1, 2)[:, int(mirrored) :]
+        paired = 0 if self.one_versus_all or target.n_outputs < 3 else target.n_outputs
+        if paired:
+            wanted, weights = pair_problems(labels, weights, paired)
+        else:
+            wanted = target.ideal_scores(labels).swapaxes(1, 2)[:, int(mirrored) :]
+            weights = np.repeat(weights[:, None], wanted.shape[1], axis=1)
         centre, spread = np.zeros((len(labels), 1)), np.ones((len(labels), 1))
         if regression:
             centre, spread = wanted.mean(axis=2), wanted.std(axis=2).clip(1e-12)
@@ -110,7 +127,7 @@ class KernelHead(Head, BaseEstimator):
         coef, bias, support, gamma = self.fit_outputs(
             (features - mean) / scale,
             np.ascontiguousarray(wanted.reshape(-1, len(features))),
-            np.repeat(weights.astype(np.float64), shape[1], axis=0),
+            weights.reshape(-1, len(features)).astype(np.float64, copy=False),
             regression,
         )
         # A linear head is kept as plain weights where those are the smaller.
@@ -118,7 +135,7 @@ class KernelHead(Head, BaseEstimator):
             coef, support = coef @ support, None
         coef = coef.reshape(*shape, coef.shape[1]) * spread[..., None]
         bias = bias.reshape(shape) * spread + centre
-        return FittedKernelHead(mean, scale, coef, bias, support, gamma, mirrored)
+        return FittedKernelHead(mean, scale, coef, bias, support, gamma, mirrored, paired)
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.target_ = target_of(np.asarray(y))
@@ -181,7 +198,7 @@ class SVM(KernelHead):
 
 @dataclass(kw_only=True, eq=False)
 class Logistic(KernelHead):
-    """scikit-learn's ``LogisticRegression``, one versus all."""
+    """scikit-learn's ``LogisticRegression``."""
 
     phrase = "logistic regression"
 
