@@ -2,3 +2,4 @@ _target_: planum.evaluation.protocols.Protocol
 n_folds: 5
 n_inner: 5
 gap_s: 12.0
+hold_out: null # A column, such as site, whose values are held out in place of subjects.

@@ -32,6 +32,46 @@ def test_no_subject_is_on_both_sides_of_any_split(design, n_subjects, seed):
         assert not set(subjects[fold.train]) & set(subjects[fold.test])
 
 
+def with_column(table, **column):
+    return Study(table=table, covariates=table.assign(**column))
+
+
+def test_a_whole_site_is_held_out_and_inner_folds_keep_subjects_whole():
+    table = people("visits", 30, 0, 0)
+    site = table["subject"].str[1:].astype(float) % 3
+    folds = Protocol(hold_out="Site").folds(with_column(table, site=site))
+    assert [set(site[fold.test]) for fold in folds] == [{0}, {1}, {2}]
+    for fold in folds:
+        assert sorted([*fold.train, *fold.test]) == list(table.index)
+        assert (fold.grouping.name, fold.inner[0].grouping.name) == ("sites", "subjects")
+
+
+@given(seed=st.integers(0, 99), n_values=st.integers(2, 6), moved=st.sampled_from([0.02, 1]))
+def test_holding_out_a_column_never_trains_on_a_tested_subject(seed, n_values, moved):
+    table, rng = people("between", 36, 0, seed), np.random.default_rng(seed)
+    text = table["subject"].str[1:].astype(int) // 2 % n_values
+    text = text.mask(rng.random(len(table)) < moved, rng.integers(n_values, size=len(table)))
+    folds = Protocol(hold_out="text").folds(with_column(table, text=text))
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(table.index)
+    for fold in folds:
+        for column in (text, table["subject"]):
+            assert not set(column[fold.train]) & set(column[fold.test])
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        ({"clinic": 1}, "has no such column"),
+        ({"site": 1}, "is 1 in every row"),
+        ({"site": lambda t: t["label"].where(t["subject"] != "s003")}, "empty for s003"),
+        ({"site": lambda t: t["label"] + "x"}, "tests ax has no sample in class 'A'"),
+    ],
+)
+def test_a_column_that_cannot_be_held_out_is_refused(column, message):
+    with pytest.raises(PlanumError, match=message):
+        Protocol(hold_out="site").folds(with_column(people("between", 8, 0, 0), **column))
+
+
 def test_folds_are_stratified():
     study = Study(table=people("between", 40, 0, 0))
     for fold in Protocol().folds(study):

@@ -11,6 +11,8 @@ from planum.core.inputs import Inputs
 from planum.core.study import Study
 from planum.core.targets import Rating
 
+_PARTS_OF_PEOPLE = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
@@ -24,11 +26,17 @@ class Grouping:
         A number per row.
     contiguous
         Whether each fold is one stretch of every run, rather than a stratified draw.
+    column
+        The manifest's column, if the user chose one. It divides only the outer folds.
+    people
+        A number per row, if a person may be in several groups. Nobody is trained on and tested.
     """
 
     name: str
     groups: np.ndarray
     contiguous: bool = False
+    column: str = ""
+    people: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +61,11 @@ class Splitter:
             places = deal(grouping.groups[rows], rows, min(n_folds or default, n_groups))
             splitter = replace(self, groupings=self.groupings[start:])
             folds = []
-            for number, place in enumerate(np.unique(places)):
-                test = rows[places == place]
-                folds.append(Fold(self.apart(rows[places != place], test), test, splitter, number))
-            if not any(fold.fault() for fold in folds):
+            for place in np.unique(places):
+                sides = rows[places != place], rows[places == place]
+                for train, test in self._strangers(*sides, grouping.people):
+                    folds.append(Fold(self.apart(train, test), test, splitter, len(folds)))
+            if grouping.column or not any(fold.fault() for fold in folds):
                 break
         return folds
 
@@ -75,6 +84,19 @@ class Splitter:
             before = onset[held] - offset[train[here], None]
             near[here] = (np.maximum(after, before) < self.gap_s).any(axis=1)
         return train[~near]
+
+    def _strangers(
+        self, train: np.ndarray, test: np.ndarray, people: np.ndarray | None
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Drop the tested people from training. If that costs much, test a few at a time."""
+        if people is None:
+            return [(train, test)]
+        parts = [test]
+        if len(train) and np.isin(people[train], people[test]).mean() > 1 / _PARTS_OF_PEOPLE:
+            n_parts = min(_PARTS_OF_PEOPLE, len(np.unique(people[test])))
+            places = self._deal(people[test], test, n_parts)
+            parts = [test[places == place] for place in np.unique(places)]
+        return [(train[~np.isin(people[train], people[part])], part) for part in parts]
 
     def _deal(self, groups: np.ndarray, rows: np.ndarray, n_folds: int) -> np.ndarray:
         """Sort the groups by label, in random order within one, and deal them out like cards."""
@@ -125,6 +147,17 @@ class Fold:
     def grouping(self) -> Grouping:
         return self.splitter.groupings[0]
 
+    @property
+    def inner_grouping(self) -> Grouping:
+        """What splits of the training rows keep together: within sites, that is still subjects."""
+        return self._inner_splitter.groupings[0]
+
+    @property
+    def _inner_splitter(self) -> Splitter:
+        if self.grouping.column:
+            return replace(self.splitter, groupings=self.splitter.groupings[1:])
+        return self.splitter
+
     def parts(self) -> list["Fold"]:
         """A part for each observer who has a test row; with nothing to test, for all of them."""
         codes, parts = self.study.codes("observer"), []
@@ -136,8 +169,8 @@ class Fold:
 
     @cached_property
     def inner(self) -> list["Fold"]:
-        """Folds of the training rows, grouped alike."""
-        folds = self.splitter.split(self.train, self.splitter.n_inner)
+        """Folds of the training rows, by `inner_grouping`."""
+        folds = self._inner_splitter.split(self.train, self.splitter.n_inner)
         return [replace(f, observer=self.observer, whole=self.whole, outer=self) for f in folds]
 
     def rows(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from planum.core.covariates import levels_of
 from planum.core.design import blocks_of, linked_runs, rank_within
 from planum.core.errors import PlanumError
 from planum.core.folds import Fold, Grouping, Splitter
 from planum.core.study import Study
+from planum.io.cells import column_name, listing
 
 
 def kept_share(folds: Sequence[Fold]) -> float:
@@ -32,11 +34,15 @@ class Protocol:
         The most inner folds, from which the fusion learns and settings are chosen.
     gap_s
         In a time series, no training scan lies this near a test scan.
+    hold_out
+        A manifest column, such as ``site``, whose values are held out whole. No subject is
+        trained on and tested, even one who has several of its values.
     """
 
     n_folds: int | None = None
     n_inner: int = 5
     gap_s: float | None = 12.0
+    hold_out: str | None = None
 
     def __post_init__(self) -> None:
         for name, value in (("n_folds", self.n_folds), ("n_inner", self.n_inner)):
@@ -44,7 +50,10 @@ class Protocol:
                 raise PlanumError(f"protocol.{name} is {value}, and must be at least 2.")
 
     def folds(self, study: Study, seed: int = 0) -> list[Fold]:
-        splitter = Splitter(study, self.groupings(study), self.n_inner, self.gap_s, seed)
+        groupings = self.groupings(study)
+        if self.hold_out and column_name(self.hold_out) != "subject":
+            groupings.insert(0, _by_column(study, column_name(self.hold_out)))
+        splitter = Splitter(study, groupings, self.n_inner, self.gap_s, seed)
         rows = np.arange(len(study))
         folds = splitter.split(rows, self.count(study))
         # Scattered test stimuli each cost their neighbours, so fewer are held out at a time.
@@ -55,9 +64,10 @@ class Protocol:
         for fold in folds:
             if fault := fold.fault():
                 groups = fold.grouping.name
-                held = np.unique(
-                    study.column("subject" if groups == "subjects" else "id")[fold.test]
-                )
+                names = study.table["subject" if groups == "subjects" else "id"]
+                if fold.grouping.column:
+                    names = levels_of(study.covariates[fold.grouping.column])
+                held = np.unique(names.to_numpy()[fold.test])
                 blocks = ", and those that share a block of one label count as one"
                 raise PlanumError(
                     f"With {groups} held out, the fold that tests {', '.join(held[:5])} has "
@@ -89,6 +99,30 @@ class Protocol:
         if study.table["item"].duplicated().any():
             return [runs, Grouping("stimuli", blocks_of(study))]
         return [runs, Grouping("blocks", blocks_of(study), contiguous=True)]
+
+
+def _by_column(study: Study, column: str) -> Grouping:
+    if column not in study.covariates:
+        raise PlanumError(
+            f"protocol.hold_out is {column}, and the manifest has no such column. "
+            f"It has {', '.join(map(str, study.covariates))}."
+        )
+    levels = levels_of(study.covariates[column]).to_numpy()
+    if (levels == "").any():
+        raise PlanumError(
+            f"protocol.hold_out is {column}, which is empty for "
+            f"{listing(np.unique(study.column('subject')[levels == '']))}. Fill it in, or leave "
+            "those rows out with data.query."
+        )
+    names, groups = np.unique(levels, return_inverse=True)
+    if len(names) < 2:
+        raise PlanumError(
+            f"protocol.hold_out is {column}, which is {names[0]} in every row. It needs two values."
+        )
+    name = "sites" if column == "site" else f"values of {column}"
+    # A listener's model is their own, so they are on both sides by design.
+    people = None if study.is_time_series else study.codes("subject")
+    return Grouping(name, groups, column=column, people=people)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -75,7 +75,7 @@ class StudyDataModule(LightningDataModule):
         self.train_rows, self.test_rows = fold.rows(inputs)
         self.inputs = inputs.for_training(self.train_rows)
         self.labels = fold.study.labels[self.train_rows]
-        self.groups = fold.grouping.groups[self.train_rows]
+        self.groups = fold.inner_grouping.groups[self.train_rows]
         counts = np.ones((1, len(self.labels)))
         self.weights = fold.study.weights(self.train_rows, self.labels[None], counts, balanced)[0]
 
