@@ -18,6 +18,7 @@ from planum.core.study import Study
 from planum.core.targets import Target
 from planum.core.vote import pool
 from planum.evaluation.centring import centred
+from planum.heads.adjustment import AdjustedHead
 from planum.heads.fusion import FittedFusion
 from planum.io.cells import listing
 from planum.io.tables import write_table
@@ -26,7 +27,7 @@ from planum.storage.models import read_model, write_model
 from planum.storage.outputs import claim
 from planum.studies.source import Source
 from planum.training.encoder import EncoderFactory, embed
-from planum.training.stacker import AdjustedHead, FoldResult
+from planum.training.stacker import FoldResult
 from planum.training.system import ViewSystem
 from planum.views.base import View
 

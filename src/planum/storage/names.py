@@ -13,7 +13,7 @@ from planum.core.errors import PlanumError
 
 _PLACES = {
     "ActionUnits": "views.tables.ActionUnits",
-    "AdjustedHead": "training.stacker.AdjustedHead",
+    "AdjustedHead": "heads.adjustment.AdjustedHead",
     "AtlasParcels": "encoders.voxels.AtlasParcels",
     "Bands": "encoders.spectrum.Bands",
     "BrainView": "views.brain.BrainView",

@@ -12,7 +12,8 @@ from planum.core.folds import Fold
 from planum.core.replicates import Replicates
 from planum.core.spec import Storable
 from planum.core.study import Study
-from planum.heads.base import FittedHead, Head
+from planum.heads.adjustment import AdjustedHead, adjusted, explained, feature_slopes, score_slopes
+from planum.heads.base import Head
 from planum.heads.fusion import FittedFusion, FittedWeightedFusion, Fusion, agreement
 from planum.training.encoder import Encoder
 from planum.training.system import ViewSystem
@@ -28,17 +29,6 @@ class Features(NamedTuple):
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         return self.values[np.searchsorted(self.rows, rows)]
-
-
-@dataclass(frozen=True, eq=False)
-class AdjustedHead(Storable):
-    """A fitted head, behind the removal of what the covariates explain."""
-
-    head: FittedHead
-    slope: np.ndarray | None = None
-
-    def scores(self, features: np.ndarray, covariates: np.ndarray | None) -> np.ndarray:
-        return self.head.scores(_adjusted(features, covariates, self.slope))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +88,11 @@ class Stacker:
     refit_slow_heads: bool = False
 
     def splits(self, name: str, fold: Fold) -> list[Fold]:
-        """The fold, and its inner folds if the system has a choice to make or a fusion to feed."""
+        """The fold, and its inner folds if a choice, a fusion or a covariate needs their scores."""
+        system = self.systems[name]
         feeds = self.fusion.out_of_fold and self._is_fused(name)
-        return [fold, *fold.inner] if feeds or self.systems[name].n_candidates > 1 else [fold]
+        adjusts = self.covariates is not None and system.view
+        return [fold, *fold.inner] if feeds or adjusts or system.n_candidates > 1 else [fold]
 
     def only(self, name: str) -> "Stacker":
         """Just one system and its members, under the study's own labels."""
@@ -163,6 +155,11 @@ class Stacker:
             (encoder, head), which = pairs[number], np.flatnonzero(best == number)
             own = Replicates(replicates.labels[which], replicates.counts[which])
             fitted = self._fit_head(system, system.heads[head], outer[encoder], train, test, own)
+            if self.covariates is not None and system.view:
+                covariates = self.covariates[fold.train]
+                slopes = score_slopes(evidence[which], covariates, self._weights(own, fold.train))
+                evidence[which] -= explained(covariates, slopes)
+                fitted = replace(fitted, remainder=slopes)
             places = np.ix_(which, np.searchsorted(fold.test, test))
             result.scores[name][places] = self._scores(fitted, outer[encoder], test)
             if self._is_fused(name) and not self.fusion.out_of_fold:
@@ -223,14 +220,13 @@ class Stacker:
     ) -> AdjustedHead:
         rows = self._at_most(head.max_rows, train)
         values, slope, everyone = features.take(rows), None, None
+        labels, weights = replicates.labels[:, rows], self._weights(replicates, rows)
         if self.covariates is not None and system.view:
-            centred = self.covariates[rows] - self.covariates[rows].mean(axis=0)
-            slope = np.linalg.lstsq(centred, values - values.mean(axis=0))[0]
-            values = _adjusted(values, self.covariates[rows], slope)
+            slope = feature_slopes(values, self.covariates[rows])
+            values = adjusted(values, self.covariates[rows], slope)
         if self.leaky_scaling:
             both = np.union1d(train, test)
-            everyone = _adjusted(features.take(both), self._covariates(both), slope)
-        labels, weights = replicates.labels[:, rows], self._weights(replicates, rows)
+            everyone = adjusted(features.take(both), self._covariates(both), slope)
         return AdjustedHead(head.solve(values, labels, weights, self.study.target, everyone), slope)
 
     def _scores(self, head: AdjustedHead, features: Features, rows: np.ndarray) -> np.ndarray:
@@ -266,9 +262,3 @@ def join_scores(results: Sequence[FoldResult], n_rows: int) -> dict[str, np.ndar
         for result in results:
             joined[name][:, result.rows] = result.scores[name]
     return joined
-
-
-def _adjusted(
-    features: np.ndarray, covariates: np.ndarray | None, slope: np.ndarray | None
-) -> np.ndarray:
-    return features if slope is None or covariates is None else features - covariates @ slope
