@@ -8,6 +8,7 @@ defaults:
 
 name: predictions
 model: ???
+prevalence: null # What the probabilities assume, as in '{SZ: 0.1}'. By default the training study's.
 
 # The model remembers how its study was prepared. These only say how to read the new files.
 data:

@@ -1,6 +1,7 @@
 """The commands that take settings: prepare, train, check, extract and predict."""
 
 import itertools
+import json
 import os
 import re
 import sys
@@ -98,7 +99,9 @@ def extract(config: DictConfig) -> None:
 @plain_messages()
 def predict(config: DictConfig) -> None:
     workspace = build(config, "workspace")
+    from planum.core.predictions import Predictions
     from planum.evaluation.model import Model
+    from planum.report.console import print_result
     from planum.storage.models import read_description
 
     data: Any = OmegaConf.to_container(config.data, resolve=True)
@@ -111,10 +114,12 @@ def predict(config: DictConfig) -> None:
         score = partial(invert_manifest, config.model, manifest, workspace=workspace, **chosen)
     else:
         overrides = {key: value for key, value in data.items() if value is not None}
-        score = partial(
-            Model.load(config.model).predict, manifest, workspace=workspace, data=overrides
-        )
-    print(f"Results are in {_in_output_dir(config, score)[1]}")
+        settings = {"workspace": workspace, "data": overrides, "prevalence": config.prevalence}
+        score = partial(Model.load(config.model).predict, manifest, **settings)
+    found, folder = _in_output_dir(config, score)
+    if isinstance(found, Predictions) and (folder / "metrics.json").exists():
+        print_result(json.loads((folder / "metrics.json").read_bytes()))
+    print(f"Results are in {folder}")
 
 
 def _job(config: DictConfig) -> Any:

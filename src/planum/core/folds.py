@@ -60,7 +60,7 @@ class Splitter:
             deal = self._cut if grouping.contiguous else self._deal
             places = deal(grouping.groups[rows], rows, min(n_folds or default, n_groups))
             splitter = replace(self, groupings=self.groupings[start:])
-            folds = []
+            folds: list[Fold] = []
             for place in np.unique(places):
                 sides = rows[places != place], rows[places == place]
                 for train, test in self._strangers(*sides, grouping.people):

@@ -1,14 +1,18 @@
 """The rows that every metric and report reads."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from planum.core.calibration import Calibration
 from planum.core.study import Study
 from planum.core.targets import Target
 from planum.core.vote import decide, vote
+
+#: The column that says how a new sample differs from the training ones.
+UNLIKE = "unlike_training"
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +24,14 @@ class Predictions:
     table
         ``system, fold, subject, id, observer, label, predicted``, then ``score_CLASS`` for each
         class; a rating has only ``predicted``. ``observer`` is empty after the vote, and where
-        there are no listeners.
+        there are no listeners. A stored model's table also has ``unlike_training``.
+    calibrations
+        A stored model's, by system.
     """
 
     table: pd.DataFrame
     target: Target
+    calibrations: Mapping[str, Calibration] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -80,9 +87,33 @@ class Predictions:
         pooled = pooled[["predicted", *self.score_columns]]
         pooled.insert(0, "label", rows["label"].first().where(rows["label"].nunique() == 1))
         pooled.insert(0, "samples", rows.size())
+        if system in self.calibrations:
+            chances = self.calibrations[system].probabilities(pooled[self.score_columns].to_numpy())
+            pooled[[f"probability_{name}" for name in self.classes]] = chances
+        if UNLIKE in self.table:
+            pooled[UNLIKE] = rows[UNLIKE].agg(_usual_reason)
         return pooled.reset_index()
+
+    def one_label_each(self, system: str) -> bool:
+        return bool(self.samples(system).groupby("subject")["label"].nunique().max() == 1)
+
+    def cases(self, system: str) -> tuple[np.ndarray, np.ndarray]:
+        """The scores and labels of the people, or of the samples where a person's labels vary."""
+        rows = self.subjects(system) if self.one_label_each(system) else self.samples(system)
+        return rows[self.score_columns].to_numpy(), self.target.encode(rows["label"])
+
+    def calibrate(self, systems: Iterable[str]) -> dict[str, Calibration]:
+        """Of each of these systems that has held-out scores for classes."""
+        known = self.systems if self.classes else ()
+        return {name: Calibration.fit(*self.cases(name)) for name in systems if name in known}
 
     def by_subject(self) -> pd.DataFrame:
         """`subjects` of every system, in one table."""
         tables = {system: self.subjects(system) for system in self.systems}
         return pd.concat(tables, names=["system"]).reset_index("system").reset_index(drop=True)
+
+
+def _usual_reason(reasons: pd.Series) -> str:
+    """The commonest, if half of a person's samples have one."""
+    given = reasons[reasons != ""]
+    return given.mode()[0] if 2 * len(given) >= len(reasons) else ""

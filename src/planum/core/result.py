@@ -1,7 +1,7 @@
 """Everything that a run found."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,8 @@ class Method:
 class Result:
     """What `planum.Experiment.run` returns, and what a report is made from.
 
+    A stored model's result on new people has nothing beyond ``qc``.
+
     Attributes
     ----------
     metrics
@@ -66,9 +68,9 @@ class Result:
     predictions: Predictions
     metrics: dict[str, Any]
     qc: pd.DataFrame
-    settings: Mapping[str, Any]
-    inputs: Mapping[str, Inputs]
-    methods: Mapping[str, Method]
-    fusion: str
-    features: Mapping[str, np.ndarray]
-    explanations: Mapping[str, Mapping[str, np.ndarray]]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    inputs: Mapping[str, Inputs] = field(default_factory=dict)
+    methods: Mapping[str, Method] = field(default_factory=dict)
+    fusion: str = ""
+    features: Mapping[str, np.ndarray] = field(default_factory=dict)
+    explanations: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)

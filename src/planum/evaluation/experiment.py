@@ -11,12 +11,14 @@ from planum import __version__
 from planum.core.covariates import Regressors
 from planum.core.errors import PlanumError, Problems, Unavailable
 from planum.core.folds import Fold
+from planum.core.predictions import Predictions
 from planum.core.result import Result
 from planum.core.study import Study
 from planum.core.systems import Systems
 from planum.evaluation.base import BaseExperiment
 from planum.evaluation.centring import centred
 from planum.evaluation.extract import feature_tables
+from planum.evaluation.familiar import Familiar
 from planum.evaluation.loop import FoldLoop, all_data
 from planum.evaluation.model import FittedSystem, Model
 from planum.evaluation.plan import Plan, data_fingerprint
@@ -189,15 +191,16 @@ class Experiment(BaseExperiment):
         if folder:
             write_table(result.predictions.table, folder / "predictions.csv")
             write_table(result.qc, folder / "qc.csv")
-            self._model(plan, results[n_parts:]).save(folder / "model")
+            self._model(plan, results, result.predictions).save(folder / "model")
             write_report(result, folder)
             write_text(folder / "metrics.json", json.dumps(result.metrics, indent=1))
         return result
 
-    def _model(self, plan: Plan, results: Sequence[FoldResult]) -> Model:
-        """From each observer's fit to all the data."""
+    def _model(self, plan: Plan, results: Sequence[FoldResult], held_out: Predictions) -> Model:
+        """From each observer's fit to all the data, which follow the folds among ``results``."""
+        folds, final = results[: len(plan.parts)], results[len(plan.parts) :]
         members = plan.stacker.only(plan.main).systems
-        fitted = [FittedSystem.of(result, members, plan.main) for result in results]
+        fitted = [FittedSystem.of(result, members, plan.main) for result in final]
         return Model(
             source=cast(Source, plan.study.source or self.data),
             views={system.view: self.views[system.view] for system in members.values()},
@@ -208,6 +211,8 @@ class Experiment(BaseExperiment):
             observers=dict(zip(plan.study.observers, fitted, strict=True)),
             regressed_out=plan.regressed_out,
             simulated=plan.study.simulated,
+            calibrations=held_out.calibrate([plan.main, *members]),
+            familiar=Familiar.of(plan.study, folds, members),
         )
 
     def _systems(self, study: Study, problems: Problems) -> tuple[dict[str, ViewSystem], list[str]]:

@@ -1,28 +1,36 @@
 """The main system refitted on all the data, stored as JSON and tensors, to score new people."""
 
+import json
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from planum.core.calibration import Calibration
 from planum.core.covariates import Regressors
 from planum.core.errors import NoFiles, PlanumError
 from planum.core.inputs import Inputs, Layout
-from planum.core.predictions import Predictions
+from planum.core.predictions import UNLIKE, Predictions
 from planum.core.spec import Storable, fingerprint
+from planum.core.spread import Spread
 from planum.core.study import Study
 from planum.core.targets import Target
 from planum.core.vote import pool
 from planum.evaluation.centring import centred
+from planum.evaluation.external import validate
+from planum.evaluation.familiar import Familiar, unlike_warning
 from planum.heads.adjustment import AdjustedHead
 from planum.heads.fusion import FittedFusion
+from planum.io.atomic import write_text
 from planum.io.cells import listing
 from planum.io.tables import write_table
 from planum.io.workspace import Workspace
+from planum.report.calibration import shares
+from planum.report.write import write_validation_report
 from planum.storage.models import read_model, write_model
 from planum.storage.outputs import claim
 from planum.studies.source import Source
@@ -41,6 +49,7 @@ class FittedView(Storable):
     encoder: EncoderFactory
     state: Mapping[str, np.ndarray]
     head: AdjustedHead
+    spread: Spread | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +64,8 @@ class FittedSystem(Storable):
         views = {}
         for name, head in result.heads.items():
             encoder = members[name].encoders[result.chosen[name][0]]
-            views[name] = FittedView(encoder, result.states.get(name, {}), head)
+            state = result.states.get(name, {})
+            views[name] = FittedView(encoder, state, head, result.spreads[name])
         return cls(views, result.fusions.get(main))
 
 
@@ -71,6 +81,8 @@ class Model(Storable):
         Of each member of the main system, in the fusion's order.
     observers
         A system per listener, or one under the empty name.
+    calibrations, familiar
+        Both learned from the held-out folds. A model of format 1 has neither.
     """
 
     source: Source
@@ -82,6 +94,8 @@ class Model(Storable):
     observers: Mapping[str, FittedSystem]
     regressed_out: Regressors
     simulated: bool
+    calibrations: Mapping[str, Calibration] = field(default_factory=dict)
+    familiar: Familiar | None = None
 
     def save(self, folder: str | Path) -> None:
         write_model(folder, "study", self)
@@ -101,12 +115,16 @@ class Model(Storable):
         *,
         workspace: Workspace | None = None,
         data: Mapping[str, Any] | None = None,
+        prevalence: Mapping[str, float] | None = None,
     ) -> Predictions:
         """Score a manifest's recordings, which need no labels.
 
         ``data`` overrides settings for reading them, such as ``query`` or ``columns``.
-        ``output_dir`` gets ``predictions.csv``, ``subjects.csv`` and ``qc.csv``.
+        ``prevalence`` gives the classes' shares that the probabilities assume, if not those of
+        the training study. ``output_dir`` gets ``predictions.csv``, ``subjects.csv`` and
+        ``qc.csv``, and where there are labels, ``metrics.json`` and ``report.html``.
         """
+        calibrations = self._calibrations(prevalence)
         workspace = workspace or Workspace.at()
         study = self._study(manifest, data or {}, workspace)
         inputs: dict[str, Inputs] = {}
@@ -122,18 +140,52 @@ class Model(Storable):
                 f"{manifest} has nothing that this model can score: it needs "
                 f"{' or '.join(self.layouts)}. Give the file columns that it was trained on."
             )
-        scores = self._scores(study, inputs, workspace.device)
-        labelled = replace(study, table=study.table.assign(label=study.given(self.target_column)))
-        predictions = Predictions.of(labelled, scores, self.target, np.full(len(study), ""))
+        scores, distances = self._scores(study, inputs, workspace.device)
+        study = replace(
+            study,
+            table=study.table.assign(label=study.given(self.target_column)),
+            qc=study.qc_table(inputs.values()),
+        )
+        table = Predictions.of(study, scores, self.target, np.full(len(study), "")).table
+        if self.familiar:
+            table[UNLIKE] = table["id"].map(self.familiar.reasons(study, distances))
         if self.simulated:
-            log.warning("This model learned from a simulated study. Its scores mean nothing.")
-            predictions = Predictions(predictions.table.assign(model="simulated"), self.target)
+            table["model"] = "simulated"
+        predictions = Predictions(table, self.target, calibrations)
+        warnings = self._warnings(predictions)
+        for warning in warnings:
+            log.warning(warning)
+        if self.main in calibrations:
+            mix = shares(self.classes, calibrations[self.main].prevalence)
+            log.info(f"The probabilities assume {mix}. The prevalence setting changes that.")
         if output_dir is not None:
-            with claim(output_dir, predictions=fingerprint(predictions.table.to_csv())) as folder:
-                write_table(study.qc_table(inputs.values()), folder / "qc.csv")
-                write_table(predictions.by_subject(), folder / "subjects.csv")
-                write_table(predictions.table, folder / "predictions.csv")
+            people = predictions.by_subject()
+            with claim(output_dir, predictions=fingerprint(table.to_csv(), people.to_csv())) as out:
+                write_table(study.qc, out / "qc.csv")
+                write_table(people, out / "subjects.csv")
+                write_table(table, out / "predictions.csv")
+                if result := validate(study, scores, predictions, self.target_column, warnings):
+                    write_validation_report(result, out)
+                    write_text(out / "metrics.json", json.dumps(result.metrics, indent=1))
         return predictions
+
+    def _calibrations(self, prevalence: Mapping[str, float] | None) -> Mapping[str, Calibration]:
+        if prevalence is None:
+            return self.calibrations
+        if not self.calibrations:
+            raise PlanumError(
+                "This model gives no probabilities, so prevalence does not apply. It needs a model "
+                "of classes, trained by planum 0.2 or later."
+            )
+        return {n: own.assuming(prevalence, self.classes) for n, own in self.calibrations.items()}
+
+    def _warnings(self, predictions: Predictions) -> list[str]:
+        warnings = []
+        if self.simulated:
+            warnings.append("This model learned from a simulated study. Its scores mean nothing.")
+        if self.familiar and (unlike := unlike_warning(predictions.samples(self.main)[UNLIKE])):
+            warnings.append(unlike)
+        return warnings
 
     def _study(self, manifest: str | Path, data: Mapping[str, Any], workspace: Workspace) -> Study:
         if foreign := set(data) - {setting.name for setting in fields(self.source)}:
@@ -146,8 +198,11 @@ class Model(Storable):
 
     def _scores(
         self, study: Study, inputs: Mapping[str, Inputs], device: str
-    ) -> dict[str, np.ndarray]:
-        """``(1, row, output)`` for the main system and each of its views."""
+    ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """``(1, row, output)`` for the main system and each of its views, and the views' distances.
+
+        A new listener's row has the least distance that any trained listener's system finds.
+        """
         covariates = self.regressed_out.complete_matrix(study.covariates, study.column("subject"))
         observers = study.column("observer")
         new = ~np.isin(observers, list(self.observers))
@@ -157,6 +212,7 @@ class Model(Storable):
                 "has tested. To score new people, train with data.across_listeners=true."
             )
         places, found = [], []
+        distances = {name: np.full(len(study), np.nan) for name in self.layouts}
         for observer, system in self.observers.items():
             rows = np.flatnonzero(new | (observers == observer))
             views = np.full((1, len(rows), len(self.layouts), self.target.n_outputs), np.nan)
@@ -166,15 +222,18 @@ class Model(Storable):
                     features = self._embed(name, view, inputs[name], rows[has], device)
                     theirs = None if covariates is None else covariates[rows[has]]
                     views[:, has, number] = view.head.scores(features, theirs)
+                    if view.spread:
+                        np.fmin.at(distances[name], rows[has], view.spread.distances(features))
             main = system.fusion.scores(views) if system.fusion else views[:, :, 0]
             places.append(rows)
             found.append([main, *np.moveaxis(views, 2, 0)])
-        return {
+        scores = {
             name: pool(np.concatenate(parts, axis=1), np.concatenate(places), len(study))
             for name, parts in zip(
                 [self.main, *self.layouts], zip(*found, strict=True), strict=True
             )
         }
+        return scores, distances
 
     def _embed(self, name: str, view: FittedView, *arguments: Any) -> np.ndarray:
         encoder = view.encoder(self.layouts[name], self.target.n_outputs)

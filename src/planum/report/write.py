@@ -5,6 +5,7 @@ from pathlib import Path
 from planum.core.inputs import VolumeLayout
 from planum.core.result import Result
 from planum.report.board import write_board
+from planum.report.calibration import calibration_section
 from planum.report.errors import errors_section
 from planum.report.exclusions import exclusions_section
 from planum.report.explanations import explanations_section
@@ -26,6 +27,7 @@ def write_report(result: Result, output_dir: str | Path) -> None:
         comparisons_section(result),
         errors_section(result),
         subjects_section(result),
+        calibration_section(result),
         spectra_section(result),
         effects_section(result),
         reliability_section(result),
@@ -45,3 +47,17 @@ def _brain_sections(result: Result, output_dir: Path) -> list[Section]:
     from planum.report.maps import brain_sections  # A study of speech needs none of its imports.
 
     return brain_sections(result, output_dir)
+
+
+def write_validation_report(result: Result, output_dir: Path) -> None:
+    """The same for a stored model's scores of new people, less what only training shows."""
+    sections = [
+        result_section(result),
+        systems_section(result),
+        comparisons_section(result),
+        errors_section(result),
+        subjects_section(result),
+        calibration_section(result),
+        exclusions_section(result.qc),
+    ]
+    write_page(output_dir, result.metrics["experiment"], sections, simulated=result.study.simulated)

@@ -11,6 +11,7 @@ import pandas as pd
 from planum.core.folds import Fold
 from planum.core.replicates import Replicates
 from planum.core.spec import Storable
+from planum.core.spread import Spread
 from planum.core.study import Study
 from planum.heads.adjustment import AdjustedHead, adjusted, explained, feature_slopes, score_slopes
 from planum.heads.base import Head
@@ -45,7 +46,9 @@ class FoldResult(Storable):
         Of each fusion that has them.
     explanations
         Summed over the test rows.
-    states, heads, fusions
+    distances
+        Of the features of the test rows that have the view, from those of the training rows.
+    states, spreads, heads, fusions
         What a model needs. Only the fit to all the data keeps them.
     """
 
@@ -55,6 +58,8 @@ class FoldResult(Storable):
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     explanations: dict[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
     states: dict[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
+    distances: dict[str, np.ndarray] = field(default_factory=dict)
+    spreads: dict[str, Spread] = field(default_factory=dict)
     heads: dict[str, AdjustedHead] = field(default_factory=dict)
     fusions: dict[str, FittedFusion] = field(default_factory=dict)
 
@@ -167,6 +172,12 @@ class Stacker:
                 evidence[np.ix_(which, has)] = self._scores(fitted, outer[encoder], fold.train[has])
             if not len(fold.test):
                 result.heads[name] = fitted
+        if system.view and self.can_learn(train):
+            winner = outer[result.chosen[name][0]]
+            spread = Spread.of(winner.take(train))
+            result.distances[name] = spread.distances(winner.take(test))
+            if not len(fold.test):
+                result.spreads[name] = spread
         if outer and (chosen := outer[result.chosen[name][0]].encoder):
             if len(test):
                 arrays = system.inputs.read(test)

@@ -1,0 +1,106 @@
+"""External validation: a stored model's scores of new people, against their labels."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from planum.core.covariates import levels_of
+from planum.core.predictions import UNLIKE, Predictions
+from planum.core.result import Result
+from planum.core.study import Study
+from planum.core.targets import Target
+from planum.io.cells import listing, name_key
+from planum.report.summary import summarise
+from planum.stats.calibration import calibration_metrics
+from planum.stats.confounds import alternatives
+from planum.stats.metrics import score_systems
+from planum.stats.resampling import Resampling
+
+log = logging.getLogger(__name__)
+
+_PERMUTATIONS, _BOOTSTRAPS = 1000, 1000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _NewStudy(Study):
+    """It has the model's classes, even those that nobody in it belongs to."""
+
+    trained_on: Target
+
+    @property
+    def target(self) -> Target:  # type: ignore[override]
+        return self.trained_on
+
+
+def validate(
+    study: Study,
+    scores: Mapping[str, np.ndarray],
+    predictions: Predictions,
+    target_column: str,
+    warnings: Sequence[str],
+) -> Result | None:
+    """Judge the rows that have a label; None if there are none. The main system comes first."""
+    target, (main, *members) = predictions.target, scores
+    labels, foreign = _labels(study.table["label"], target, target_column)
+    rows = np.flatnonzero(labels.notna() & np.isfinite(scores[main][0, :, 0]))
+    if not len(rows):
+        if foreign:
+            log.warning(foreign)
+        return None
+
+    def kept(table: pd.DataFrame) -> pd.DataFrame:
+        return table.reindex(rows).reset_index(drop=True)
+
+    new = _NewStudy(
+        table=kept(study.table.assign(label=labels)),
+        covariates=kept(study.covariates),
+        confounds=kept(study.confounds),
+        simulated=study.simulated,
+        trained_on=target,
+    )
+    scores = {name: own[:, rows] for name, own in scores.items()}
+    table = Predictions.of(new, scores, target, np.full(len(new), "")).table
+    judged = replace(predictions, table=table)
+    resampling, varies = Resampling.of(new), labels.nunique() > 1
+    replicates = resampling.replicates(_PERMUTATIONS if varies else 0, _BOOTSTRAPS, seed=0)
+    fusions = {main: [name for name in members if name in judged.systems]} if members else {}
+    others = alternatives(new, target=target_column)
+    metrics: dict[str, Any] = {
+        "format": 1,
+        "experiment": "External validation",
+        "simulated": study.simulated,
+        "main": main,
+        "metric": target.metric,
+        "chance": target.chance,
+        "classes": list(target.classes),
+        "protocol": None,
+        **score_systems(scores, judged, resampling, replicates, fusions, main, others),
+        "calibration": calibration_metrics(judged, main),
+        "notes": list(study.notes),
+        "shortcuts": [],
+    }
+    if UNLIKE in predictions.table:
+        metrics[UNLIKE] = int((predictions.samples(main)[UNLIKE] != "").sum())
+    metrics["summary"] = [*summarise(metrics), *warnings, *filter(None, [foreign])]
+    return Result(study=new, predictions=judged, metrics=metrics, qc=study.qc)
+
+
+def _labels(given: pd.Series, target: Target, column: str) -> tuple[pd.Series, str]:
+    """As the model spells them, or else missing; and a sentence on those that it does not know."""
+    names = levels_of(given)
+    if target.classes:
+        keys = levels_of(pd.Series(target.classes)).map(name_key)
+        labels = names.map(name_key).map(dict(zip(keys, target.classes, strict=True)))
+    else:
+        labels = pd.to_numeric(given, errors="coerce").astype(float)
+    foreign = given[labels.isna() & (names != "")].astype(str)
+    if foreign.empty:
+        return labels, ""
+    return labels, (
+        f"The metrics leave out {len(foreign):,} of {len(given):,} samples, whose {column} is "
+        f"{listing(foreign.unique())}. The model knows {listing(target.classes) or 'numbers'}."
+    )
