@@ -136,7 +136,17 @@ def test_permutations_move_whole_recordings_and_keep_their_labels(design, n_subj
     for labels in labellings:
         after = study.table.assign(target=labels).groupby(unit)["target"]
         assert after.nunique().max() == 1
-        assert sorted(after.first()) == sorted(before)
+        if design != "rating":
+            assert sorted(after.first()) == sorted(before)
+            continue
+        # People trade their mean ratings, and apart from those, their changes between visits.
+        found, expected = (
+            each.groupby(each.index.str[:4]).transform("mean") for each in (after.first(), before)
+        )
+        np.testing.assert_allclose(np.unique(found.round(9)), np.unique(expected.round(9)))
+        np.testing.assert_allclose(
+            sorted(after.first() - found), sorted(before - expected), atol=1e-9
+        )
 
 
 @pytest.mark.parametrize("stimuli", [True, False])
