@@ -107,6 +107,20 @@ class Predictions:
         known = self.systems if self.classes else ()
         return {name: Calibration.fit(*self.cases(name)) for name in systems if name in known}
 
+    def probabilities(self, system: str) -> tuple[np.ndarray, np.ndarray]:
+        """For the `cases`: probabilities that no case's own label shaped, and those labels.
+
+        Cross-validated scores have no calibration yet, so each tenth takes it from the others.
+        """
+        scores, labels = self.cases(system)
+        if system in self.calibrations:
+            return self.calibrations[system].probabilities(scores), labels
+        tenths, found = np.argsort(np.argsort(labels, kind="stable")) % 10, np.empty_like(scores)
+        for tenth in np.unique(tenths):
+            own = tenths == tenth
+            found[own] = Calibration.fit(scores[~own], labels[~own]).probabilities(scores[own])
+        return found, labels
+
     def by_subject(self) -> pd.DataFrame:
         """`subjects` of every system, in one table."""
         tables = {system: self.subjects(system) for system in self.systems}

@@ -121,7 +121,7 @@ def _by_column(study: Study, column: str) -> Grouping:
         )
     name = "sites" if column == "site" else f"values of {column}"
     # A listener's model is their own, so they are on both sides by design.
-    people = None if study.is_time_series else study.codes("subject")
+    people = None if study.has_listeners else study.codes("subject")
     return Grouping(name, groups, column=column, people=people)
 
 

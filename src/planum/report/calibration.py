@@ -12,7 +12,6 @@ from planum.core.result import Result
 from planum.report.drawing import GREY, dots, key, panels
 from planum.report.page import Plot, Section
 from planum.report.wording import control_first, joined, number
-from planum.stats.calibration import honest_probabilities
 
 _FEWEST_CASES, _CASES_PER_BIN, _MOST_BINS = 12, 10, 8
 
@@ -24,7 +23,7 @@ def calibration_section(result: Result) -> Section:
         return Section("Probabilities", [])
     if len(predictions.cases(main)[1]) < _FEWEST_CASES:
         return Section("Probabilities", [])
-    probabilities, labels = honest_probabilities(predictions, main)
+    probabilities, labels = predictions.probabilities(main)
     classes = predictions.classes
     shown = control_first(classes)[1:] if len(classes) == 2 else classes
     tables = {

@@ -6,26 +6,7 @@ import numpy as np
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from planum.core.calibration import Calibration
 from planum.core.predictions import Predictions
-
-_PARTS = 10
-
-
-def honest_probabilities(predictions: Predictions, system: str) -> tuple[np.ndarray, np.ndarray]:
-    """``(case, class)`` probabilities that no case's own label shaped, and those labels.
-
-    Cross-validated scores have no calibration yet, so each tenth takes it from the others.
-    """
-    scores, labels = predictions.cases(system)
-    if system in predictions.calibrations:
-        return predictions.calibrations[system].probabilities(scores), labels
-    parts = np.argsort(np.argsort(labels, kind="stable")) % _PARTS
-    found = np.empty_like(scores)
-    for part in np.unique(parts):
-        calibration = Calibration.fit(scores[parts != part], labels[parts != part])
-        found[parts == part] = calibration.probabilities(scores[parts == part])
-    return found, labels
 
 
 def calibration_slope(probabilities: np.ndarray, labels: np.ndarray) -> float | None:
@@ -47,7 +28,7 @@ def calibration_metrics(predictions: Predictions, system: str) -> dict[str, Any]
     """``metrics.json``'s ``calibration``, for a model that has scored labelled people."""
     if system not in predictions.calibrations:
         return None
-    probabilities, labels = honest_probabilities(predictions, system)
+    probabilities, labels = predictions.probabilities(system)
     happened = labels[:, None] == np.arange(probabilities.shape[1])
     shares = {
         "assumed_prevalence": predictions.calibrations[system].prevalence,
