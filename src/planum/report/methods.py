@@ -143,7 +143,10 @@ def _models(result: Result) -> Iterator[str]:
         rows = "all samples, held-out ones included" if leaky else "training samples alone"
         yield f"The features{which} were standardised on {rows}."
     if settings.get("regress_out"):
-        yield f"In each training set, {joined(settings['regress_out'])} was regressed out of them."
+        yield (
+            f"In each training set, {joined(settings['regress_out'])} was regressed out of them, "
+            "and out of the scores."
+        )
     if settings.get("balanced"):
         yield (
             "Classes were weighted equally, and so were the subjects within a class."
