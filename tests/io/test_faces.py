@@ -235,15 +235,19 @@ def test_one_of_py_feat_s_identities_must_be_chosen(read, saving):
     assert_is_the_clean_face(read(split, saving, rate_hz=30))
 
 
-def test_frames_take_their_times_from_a_video_of_variable_rate(read, tmp_path):
-    ticks = np.r_[0:30, 30:90:2]
-    with av.open(video := tmp_path / "a.mp4", "w") as container:
+def write_video(path, ticks):
+    """Blank pictures, each at its count of thirtieths of a second."""
+    with av.open(path, "w") as container:
         stream = container.add_stream("mpeg4", 30, width=16, height=16)
         for tick in ticks:
             image = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
             image.pts = int(tick)
             container.mux(stream.encode(image))
         container.mux(stream.encode(None))
+
+
+def test_frames_take_their_times_from_a_video_of_variable_rate(read, tmp_path):
+    write_video(video := tmp_path / "a.mp4", ticks := np.r_[0:30, 30:90:2])
     stamped = CLEAN.assign(timestamp=np.arange(60) / 20)
     for frame in (stamped, FEAT):
         np.testing.assert_allclose(read(frame, video=video).times_s, ticks / 30)

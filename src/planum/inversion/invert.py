@@ -83,11 +83,11 @@ def _invert_all(
     inverter: SpeechInverter, jobs: Sequence[_Job], workers: Workers, problems: Problems
 ) -> None:
     sources: dict[str, Path] = {}
-    for file, _, table in jobs:
+    for file, channel, table in jobs:
         if (other := sources.setdefault(table.name.casefold(), file)) != file:
             problems.add(f"{other} and {file} would both be written to {table}. Invert them apart.")
         try:
-            if audio_info(file).duration_s < 0.1:
+            if audio_info(file, channel=channel).duration_s < 0.1:
                 problems.add(f"{file} lasts under 0.1 s, too short to invert.")
         except PlanumError as error:
             problems.add(str(error))

@@ -46,6 +46,15 @@ def can_seek(container: Any) -> bool:
     return bool(container.format.name != "ogg")
 
 
+def has_pictures(path: Path) -> bool:
+    """False too for a file that cannot be read: its own reader says why."""
+    with suppress(PlanumError, OSError, struct.error, av.FFmpegError):
+        if not wav_state(path):
+            with open_media(path) as container:
+                return picture_stream(container) is not None
+    return False
+
+
 def picture_times(path: str | Path) -> np.ndarray:
     """The time of each picture in seconds from the first, without decoding. Empty for a sound."""
     path = Path(path)

@@ -10,6 +10,7 @@ from planum.core.errors import PlanumError, Problems
 from planum.core.study import Study
 from planum.io.iemocap import read_iemocap
 from planum.io.manifest import Manifest
+from planum.io.notes import summary
 from planum.io.workspace import Workspace
 from planum.studies.simulated.emotion import simulated_utterances
 from planum.studies.source import Source
@@ -74,7 +75,7 @@ class Utterances(Source):
             covariates=kept,
             confounds=qc.loc[used, ["duration_s"]].reset_index(drop=True),
             qc=pd.concat([qc, unlabelled], ignore_index=True),
-            notes=_notes(qc[used]),
+            notes=(*manifest.notes, *_notes(qc[used]), *summary(qc)),
             simulated=self.manifest is None,
         )
         recordings = [
@@ -134,6 +135,7 @@ class Utterances(Source):
             "rate_hz": sound.rate_hz,
             "silent_share": silent / total,
             "clipped_share": clipped / total,
+            "notes": "; ".join(f"audio: {remark}" for remark in sound.notes),
         }
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from planum.studies.interviews.sampling import Cut, Item
 from planum.studies.interviews.survey import length_mismatch
 from planum.studies.speech import spans
-from planum.studies.speech.files import TableFile
 from planum.studies.speech.recordings import Recording
 
 
@@ -39,9 +38,8 @@ def qc_row(item: Item, index: int, need: str, max_mismatch_s: float) -> dict[str
         if recording.has(column) and not used_s and (own or faults):
             faults.append(f"its {usable_s:.1f} s do not fill {need}")
         reasons += [f"{column}: {', and '.join(faults)}"] if faults else []
-        if isinstance(file, TableFile):
-            found = (*file.notes, length_mismatch(recording, column, max_mismatch_s))
-            notes += [f"{column}: {note}" for note in found if note]
+        found = (*file.notes, length_mismatch(recording, column, max_mismatch_s))
+        notes += [f"{column}: {note}" for note in found if note]
     if not recording.files:
         reasons.append("the row names no audio, tract or face file")
     elif not own and len(reasons) < len(recording.files):
@@ -53,7 +51,7 @@ def qc_row(item: Item, index: int, need: str, max_mismatch_s: float) -> dict[str
         "samples": len(own),
         "reason": "; ".join(reasons),
         **row,
-        "notes": "; ".join(notes),
+        "notes": "; ".join([*notes, *recording.notes]),
     }
 
 

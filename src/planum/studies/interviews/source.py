@@ -9,6 +9,7 @@ import pandas as pd
 
 from planum.core.errors import PlanumError, Problems
 from planum.io.manifest import Manifest, locate
+from planum.io.notes import summary
 from planum.io.workspace import Workspace
 from planum.studies.interviews import accounts, sampling
 from planum.studies.interviews.sampling import Item
@@ -38,7 +39,8 @@ class Interviews(InterviewSettings):
         recordings = [source._fast_enough(recording) for recording in recordings]
         items = [self._item(*pool) for pool in self._pools(recordings, manifest, problems)]
         problems.raise_any()
-        return source._study(items, manifest)
+        study = source._study(items, manifest)
+        return replace(study, notes=(*manifest.notes, *study.notes, *summary(study.qc)))
 
     def _manifest(self, workspace: Workspace, problems: Problems) -> Manifest:
         query = self.query or (None if self.manifest else self.simulated_query)

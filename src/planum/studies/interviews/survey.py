@@ -9,7 +9,10 @@ import numpy as np
 
 from planum.core.errors import PlanumError, Problems
 from planum.io.cache import Cache
-from planum.io.turns import Turn, read_turns, subject_spans
+from planum.io.manifest import locate
+from planum.io.media import has_pictures
+from planum.io.notes import note, noting
+from planum.io.turns import Turn, names_nobody, read_turns, subject_spans
 from planum.studies.interviews.settings import InterviewSettings
 from planum.studies.speech import spans
 from planum.studies.speech.files import File, Sound, TableFile
@@ -29,9 +32,11 @@ def survey(
     number, place, cells = row
     problems = Problems()
     files: dict[str, File] = {}
+    remarks = []
     for column in (name for name in source.signals if cells.get(name)):
-        with problems.at(place):
+        with problems.at(place), noting() as notes:
             files[column] = _survey_file(source, column, cells, cache)
+        remarks += [f"{column}: {remark}" for remark in notes]
     recording = Recording(
         row=number,
         place=place,
@@ -41,11 +46,12 @@ def survey(
         speech=spans.NONE,
         files=files,
     )
-    with problems.at(place):
+    with problems.at(place), noting() as notes:
         if cells.get("turns"):
             recording = _with_turns(recording, cells, source)
         elif files and not any(m.startswith(f"{place}: turns") for m in known):
             recording = _as_monologue(recording, source, cache)
+    recording = replace(recording, notes=(*remarks, *(f"turns: {remark}" for remark in notes)))
     for column in recording.files:
         if not len(recording.usable(column)):
             lack = "silent" if column == "audio" else "lost"
@@ -69,6 +75,8 @@ def _survey_file(
         if column == "audio":
             return Sound.survey(cells[column], cells.get("channel") or source.channel, cache)
         face = {"rate_hz": source.face_rate_hz, "face_id": cells.get("face_id") or None}
+        if column == "face" and (video := _tracked_video(source, cells)):
+            face["video"] = video
         return TableFile.survey(
             Path(cells[column]), face if column == "face" else None, source.max_gap_s, cache
         )
@@ -76,6 +84,18 @@ def _survey_file(
         if str(error.filename) != cells[column]:
             raise
         raise PlanumError(f"{column} {cells[column]} cannot be read: {error.strerror}.") from error
+
+
+def _tracked_video(source: InterviewSettings, cells: dict[str, Any]) -> Path | None:
+    """The row's video, whose pictures time its face table. It may stand under ``audio``."""
+    folder = Path(source.manifest or "").expanduser().absolute().parent
+    for name in filter(None, (cells.get("video"), cells.get("audio"))):
+        try:
+            if isinstance(name, str) and has_pictures(path := locate(name, folder)):
+                return path
+        except PlanumError:
+            note(f"its video is not there ({name}), so it keeps its own times")
+    return None
 
 
 def _with_turns(
@@ -87,12 +107,19 @@ def _with_turns(
     if not recording.files:
         return recording
     end_s = max(file.duration_s for file in recording.files.values())
-    if "audio" in recording.files and speech[-1, 1] > end_s + source.max_mismatch_s:
+    if not cells.get("speaker") and names_nobody(turns):
+        _refuse_if_long(recording, source, "its turns name nobody")
+    # A table may stop early where tracking was lost, though not a tenth of the way in.
+    latest_s = end_s if "audio" in recording.files else 10 * end_s
+    if speech[-1, 1] > latest_s + source.max_mismatch_s:
         raise PlanumError(
             f"the subject's turns in {cells['turns']} run to {speech[-1, 1]:.1f} s, but the "
             f"recording ends at {end_s:.1f} s. Check that they belong together, and that times "
-            "are in seconds. To use the part that they share, raise data.max_mismatch_s."
+            "are in seconds, not milliseconds. To use the part that they share, raise "
+            "data.max_mismatch_s."
         )
+    if (last_s := max(turn.stop_s for turn in turns)) + 30 < end_s / 2:
+        note(f"they stop at {last_s:.0f} s of {end_s:.0f} s, and the rest is not used")
     recording = replace(recording, speech=_join_pauses(speech, turns, source.max_pause_s))
     if "face" in recording.files and (
         mismatch := length_mismatch(recording, "face", source.max_mismatch_s)
@@ -115,14 +142,19 @@ def _join_pauses(speech: np.ndarray, turns: list[Turn], max_pause_s: float) -> n
     return spans.subtract(np.array([[speech[0, 0], speech[-1, 1]]]), pauses[breaks])
 
 
-def _as_monologue(recording: Recording, source: InterviewSettings, cache: Cache) -> Recording:
+def _refuse_if_long(recording: Recording, source: InterviewSettings, lack: str) -> None:
     end_s = max(file.duration_s for file in recording.files.values())
     if end_s > LONGEST_MONOLOGUE_S and not source.single_speaker:
         raise PlanumError(
-            f"{recording.id} lasts {end_s / 60:.1f} minutes and has no turns, so it probably holds "
+            f"{recording.id} lasts {end_s / 60:.1f} minutes and {lack}, so it probably holds "
             "an interviewer too. Give a turns file and the subject's name in the turns and "
             "speaker columns, or set data.single_speaker=true."
         )
+
+
+def _as_monologue(recording: Recording, source: InterviewSettings, cache: Cache) -> Recording:
+    _refuse_if_long(recording, source, "has no turns")
+    end_s = max(file.duration_s for file in recording.files.values())
     whole = replace(recording, speech=np.array([[0, end_s]]))
     if not (source.cut_silences and len(whole.usable("audio"))):
         return whole

@@ -12,6 +12,7 @@ import numpy as np
 from planum.io.audio import audio_info, levels, read_spans
 from planum.io.cache import Arrays, Cache
 from planum.io.faces import read_face
+from planum.io.notes import noting
 from planum.io.tracks import read_track
 from planum.io.vad import speech_spans
 from planum.studies.speech import spans
@@ -40,11 +41,15 @@ class Excerpt:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class File:
-    """A signal on the recording's clock. ``usable`` has the spans in which it has no long gap."""
+    """A signal on the recording's clock. ``usable`` has the spans in which it has no long gap.
+
+    ``notes`` say what was left out or assumed in reading it.
+    """
 
     path: Path
     duration_s: float
     usable: np.ndarray
+    notes: tuple[str, ...] = ()
 
     def qc(self, speech: np.ndarray) -> dict[str, Any]:
         """Measures of its quality while the subject speaks."""
@@ -74,6 +79,7 @@ class Sound(File):
             channel=channel,
             rate_hz=int(rate_hz),
             counts=counts,
+            notes=tuple(found["notes"].tolist()),
         )
 
     def excerpt(self, spans_s: np.ndarray) -> Excerpt:
@@ -96,11 +102,13 @@ class Sound(File):
 
 def _levels(path: Path, channel: Channel) -> Arrays:
     """At the file's own rate, since resampling hides clipping."""
-    rate_hz, _, duration_s = audio_info(path)
-    blocks_s = [(start, start + 30) for start in np.arange(0, duration_s, 30)]
-    blocks = read_spans(path, blocks_s, rate_hz, channel=channel)
-    counts = np.concatenate([levels(block, math.ceil(_STEP_S * rate_hz)) for block in blocks])
-    return {"counts": counts, "header": np.array([rate_hz, duration_s])}
+    with noting() as notes:
+        rate_hz, _, duration_s = audio_info(path, channel=channel)
+        blocks_s = [(start, start + 30) for start in np.arange(0, duration_s, 30)]
+        blocks = read_spans(path, blocks_s, rate_hz, channel=channel)
+        counts = np.concatenate([levels(block, math.ceil(_STEP_S * rate_hz)) for block in blocks])
+    header = np.array([rate_hz, duration_s])
+    return {"counts": counts, "header": header, "notes": np.array(notes, str)}
 
 
 def _speech(path: Path, channel: Channel) -> Arrays:
@@ -115,7 +123,6 @@ class TableFile(File):
     channels: tuple[str, ...]
     rate_hz: float
     uneven: bool
-    notes: tuple[str, ...]
     max_gap_s: float
     face: dict[str, Any] | None = field(repr=False)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.ndimage import binary_erosion
+from scipy.ndimage import binary_erosion, median_filter
 
 from planum.core import limits
 from planum.io.tracks import Track
@@ -15,6 +15,8 @@ from planum.studies.speech.bridges import bridge
 SHORTEST_RUN = 3
 #: A step of more frames than this is a gap.
 DROPPED = 1.75
+#: A camera may slow down by up to this factor, as in dim light, and leave no gaps.
+_MOST_SLOWING = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +67,10 @@ def on_grid(track: Track, margin: int, path: str) -> tuple[Frames, bool]:
     valid = track.valid
     if margin:
         valid = binary_erosion(valid, iterations=margin, border_value=1)
+    steps = np.diff(times_s) * track.rate_hz
+    gaps = steps > DROPPED * median_filter(steps, 15, mode="reflect").clip(1, _MOST_SLOWING)
     # Each run of frames starts at its own timestamp, so that rounding at gaps never adds up.
-    firsts = np.r_[0, np.flatnonzero(np.diff(times_s) * track.rate_hz > DROPPED) + 1]
+    firsts = np.r_[0, np.flatnonzero(gaps) + 1]
     counts = np.diff(firsts, append=len(times_s))
     running_s = (times_s[firsts + counts - 1] - times_s[firsts]).sum()
     rate_hz = (counts - 1).sum() / running_s if running_s else track.rate_hz
@@ -78,7 +82,7 @@ def on_grid(track: Track, margin: int, path: str) -> tuple[Frames, bool]:
     if uneven:
         grid_s = np.arange(n_frames) / rate_hz
         before = (np.searchsorted(times_s, grid_s, "right") - 1).clip(0, len(times_s) - 2)
-        known = valid[before] & valid[before + 1] & (np.diff(times_s)[before] * rate_hz <= DROPPED)
+        known = valid[before] & valid[before + 1] & ~gaps[before]
         values = CubicSpline(times_s[valid], track.values[:, valid], axis=1)(grid_s)
     else:
         known, values = np.zeros(n_frames, bool), np.zeros((len(track.values), n_frames))

@@ -21,6 +21,8 @@ class Recording:
         By manifest column.
     left_out
         Why a file is not used at all, by manifest column.
+    notes
+        What was left out or assumed, beyond the notes of its files.
     """
 
     row: int
@@ -31,6 +33,7 @@ class Recording:
     speech: np.ndarray
     files: Mapping[str, File]
     left_out: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def sound(self) -> Sound:
