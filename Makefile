@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := .venv-floors
+TESTS ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test benchmarks
+.PHONY: demo test floors benchmarks
 
 demo: .venv/.installed
 	$(BIN)/python train.py experiment=sz_fusion
@@ -11,7 +13,14 @@ test: .venv/.test-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest $(TESTS)
+
+# The tests, with every direct dependency at the oldest version that pyproject.toml allows.
+floors:
+	$(PYTHON) -m venv --clear $(FLOORS)
+	$(FLOORS)/bin/pip install uv
+	$(FLOORS)/bin/uv pip install --python $(FLOORS) --resolution lowest-direct --editable ".[test]"
+	$(FLOORS)/bin/pytest $(TESTS)
 
 benchmarks: .venv/.test-tools
 	$(BIN)/python -m benchmarks
