@@ -25,4 +25,3 @@ workspace:
   _target_: planum.io.workspace.Workspace.at
   cache_dir: ${cache_dir}
   workers: ${workers}
-  device: ${trainer.accelerator}

@@ -7,5 +7,5 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: outputs/sweep-${now:%Y%m%d-%H%M%S}
+    dir: ${oc.env:PLANUM_SWEEP_DIR,outputs/sweep} # output_dir, or named after the command.
     subdir: ${hydra.job.num}

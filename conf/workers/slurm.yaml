@@ -7,5 +7,5 @@ parameters:
   timeout_min: 240
   cpus_per_task: 1
   mem_gb: 4
-  gpus_per_node: 0
+  gpus_per_node: 0 # With trainer=gpu, a job that fits folds asks for at least one.
   slurm_partition: null

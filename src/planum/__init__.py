@@ -6,6 +6,8 @@ Names load on first use, so ``import planum`` is instant.
 import importlib
 from typing import Any
 
+from planum.core.resources import ensure_compile_cache
+
 __version__ = "0.2.0"
 
 _HOMES = {
@@ -23,6 +25,8 @@ _HOMES = {
 }
 
 __all__ = sorted(_HOMES)
+
+ensure_compile_cache()
 
 
 def __getattr__(name: str) -> Any:

@@ -84,3 +84,23 @@ def test_a_fault_in_a_users_own_yaml_is_not_ignored(tmp_path, name, text, messag
     )
     with pytest.raises(SystemExit, match=message):
         main(["train", f"experiment={name}", "--config-dir", str(tmp_path)])
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (
+            "covariates=[возраст, 2024_01,BPRS (total),'a,b']",
+            ["возраст", "2024_01", "BPRS (total)", "a,b"],
+        ),
+        ("regress_out=âge", "âge"),
+        ("covariates=null", None),
+        ("covariates=[]", []),
+        ("data.regions=[C:/études/a.nii,temporal]", ["C:/études/a.nii", "temporal"]),
+        ("data.columns={subject:姓名,label:group}", {"subject": "姓名", "label": "group"}),
+        ("views.fisher.neutral=中性", "中性"),
+    ],
+)
+def test_a_name_in_any_script_reaches_hydra_as_typed(typed, meant):
+    (override,) = OverridesParser.create().parse_overrides(for_hydra([typed]))
+    assert override.value() == meant

@@ -1,5 +1,9 @@
 import math
 import os
+import signal
+import subprocess
+import sys
+from subprocess import PIPE
 
 import pytest
 import torch
@@ -36,3 +40,39 @@ def test_problems_are_reported_together():
             raise PlanumError("no audio.")
     with pytest.raises(PlanumError, match=r"(?s)2 problems.*row 2: no audio.*row 5: no audio"):
         problems.raise_any()
+
+
+def test_a_killed_worker_gives_one_message():
+    with pytest.raises(PlanumError, match=r"^A worker was killed.*resumes"):
+        Workers(2).map(lambda _: os._exit(9), range(2), "", processes=True)
+
+
+def test_a_failed_cluster_job_gives_one_message_that_names_its_log(tmp_path):
+    with pytest.raises(PlanumError, match=r"^The cluster's job \d+ failed.*log\.err says which"):
+        Cluster(folder=tmp_path, engine="local").map(lambda _: 1 / 0, [0], "")
+
+
+WAITING = """
+import time
+from planum.cli.messages import plain_messages
+from planum.core.workers import Workers
+
+with plain_messages():
+    Workers(2).map(lambda _: print(flush=True) or time.sleep(100), range(4), "", processes=True)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+@pytest.mark.parametrize(("name", "code"), [("SIGKILL", -9), ("SIGTERM", 143), ("SIGINT", 130)])
+def test_workers_end_with_the_main_process(name, code):
+    script = f"import signal; signal.signal(2, signal.default_int_handler){WAITING}"
+    main = subprocess.Popen(
+        [sys.executable, "-c", script], stdout=PIPE, stderr=PIPE, text=True, start_new_session=True
+    )
+    assert main.stdout.readline() and main.stdout.readline()
+    (os.killpg if name == "SIGINT" else os.kill)(main.pid, getattr(signal, name))
+    # The pipes close only once every worker has ended.
+    _, errors = main.communicate(timeout=40)
+    assert main.returncode == code
+    if name != "SIGKILL":
+        assert errors == "\nStopped. The same command resumes where this run left off.\n"

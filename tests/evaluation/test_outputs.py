@@ -2,8 +2,9 @@ import pytest
 
 from benchmarks.toy_studies import experiment, people
 from planum.evaluation.loop import FoldLoop
+from planum.io.ledger import Occupied
 from planum.stats.statistics import Statistics
-from planum.storage.outputs import Occupied, claim
+from planum.storage.outputs import claim
 
 FEW = Statistics(permutations=19, bootstraps=20)
 
@@ -56,5 +57,5 @@ def test_a_folder_of_unknown_results_or_in_use_is_refused(tmp_path):
         pass
     (tmp_path / "run.json").unlink()
     (tmp_path / "predictions.csv").write_text("someone's work")
-    with pytest.raises(Occupied, match="earlier run"), claim(tmp_path, settings=1):
+    with pytest.raises(Occupied, match="already holds predictions"), claim(tmp_path, settings=1):
         pass

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,10 @@ import pytest
 from planum import Model, PlanumError, SpeechInverter
 from planum.core.spec import fingerprint
 from planum.core.workers import Workers
+from planum.functional.geometry import TRACT_VARIABLES
+from planum.inversion.encoder_front_end import EncoderLayers
 from planum.inversion.inverter import InverterChoice
+from planum.inversion.networks import TractNetwork
 from planum.io.workspace import Workspace
 from planum.views.brain import BrainView
 from planum.views.fisher import FisherView
@@ -167,3 +171,42 @@ def test_a_class_that_is_not_a_part_is_refused(copy, key, name, message):
     rewrite(copy, description, checksum=True)
     with pytest.raises(PlanumError, match=f"{name}, which {message}"):
         Model.load(copy)
+
+
+@pytest.mark.parametrize(
+    ("kind", "setting"),
+    [
+        ("interviews", {"windows_per_sample": 1}),
+        ("interviews", {"window_s": 1.0}),
+        ("interviews", {"whole_turns": True}),
+        ("interviews", {"equalise": True}),
+        ("utterances", {"window_s": 0.9}),
+        ("listeners", {"frame_s": 2.0}),
+        ("listeners", {"hrf_delay_s": 0.0}),
+    ],
+)
+def test_a_setting_that_shapes_samples_is_refused_at_prediction(runs, workspace, kind, setting):
+    folder, manifest, _ = runs[kind]
+    with pytest.raises(PlanumError, match=f"data.{min(setting)} cannot change after training"):
+        Model.load(folder).predict(manifest, workspace=workspace, data=setting)
+
+
+def test_an_inverter_on_a_speech_encoder_at_a_relative_path_goes_along(
+    tmp_path, monkeypatch, workspace
+):
+    (here := tmp_path / "here").mkdir()
+    monkeypatch.chdir(here)
+    encoder = (write_tiny_encoders(here) / "hubert").relative_to(here)
+    front_end = partial(EncoderLayers, model=str(encoder), layers=[1])
+    SpeechInverter(front_end, partial(TractNetwork), TRACT_VARIABLES).save("inverter")
+    source = small.interviews(tmp_path)
+    views = {"tv": TractVariables(inverter=InverterChoice(path="inverter"))}
+    small.experiment(source, views, workspace).run("run")
+    expected = Model.load("run/model").predict(source.manifest, workspace=workspace).table
+
+    shutil.copytree("run/model", tmp_path / "moved", copy_function=shutil.copyfile)  # New times.
+    monkeypatch.chdir(tmp_path)
+    shutil.rmtree(here)
+    elsewhere = Workspace.at("other cache", Workers(jobs=1))
+    found = Model.load("moved").predict(source.manifest, workspace=elsewhere).table
+    pd.testing.assert_frame_equal(found, expected)

@@ -11,6 +11,8 @@ from planum.core.resources import shipped
 _TEXT_KEYS = re.compile(
     r"\+*(model|.*_dir|data\.(manifest|query|target|atlas|columns\..*)|.*\.(path|weights))"
 )
+#: Lists of the manifest's columns, whose names may hold anything.
+_COLUMN_LISTS = ("covariates", "regress_out", "data.confounds", "data.tables")
 _FLAGS_WITH_VALUE = {"--cfg", "-c", "--package", "-p", "--config-dir", "-cd", "--info", "-i"}
 
 
@@ -40,11 +42,7 @@ def for_hydra(arguments: list[str]) -> list[str]:
     for folder in config_dirs(flags):
         _refuse_shipped_names(folder)
     sweep = bool({"-m", "--multirun"} & set(flags))
-    overrides = [_quoted(override, sweep) for override in overrides]
-    if sweep:
-        folders = [o.partition("=")[2] for o in overrides if o.startswith("output_dir=")]
-        overrides += [f"hydra.sweep.dir={folder}" for folder in folders[-1:]]
-    return flags + overrides
+    return flags + [each for override in overrides for each in _forced(_quoted(override, sweep))]
 
 
 def config_dirs(flags: list[str]) -> list[Path]:
@@ -53,17 +51,41 @@ def config_dirs(flags: list[str]) -> list[Path]:
 
 def _quoted(override: str, sweep: bool) -> str:
     key, _, value = override.partition("=")
-    if not _TEXT_KEYS.fullmatch(key) or value == "null":
+    if value == "null":
         return override
+    if not _TEXT_KEYS.fullmatch(key):
+        every = key.lstrip("+") in _COLUMN_LISTS
+        return override if value.isascii() and not every else f"{key}={_words(value, every)}"
     if re.fullmatch(r"""('[^']*'|"[^"]*")(,('[^']*'|"[^"]*"))*""", value):
         return override
     several = sweep and key not in ("data.query", "output_dir") and not Path(value).exists()
+    return f"{key}=" + ",".join(map(_text, value.split(",") if several else [value]))
+
+
+def _words(value: str, every: bool) -> str:
+    """Quote the words of a list or a mapping that are not ASCII, or ``every`` one."""
+    marks = r"\[\],{}:" if "{" in value else r"\[\],"
+
+    def quote(found: re.Match[str]) -> str:
+        word = found[0].strip()
+        plain = word in ("", "null") or word[0] in "'\"" or (word.isascii() and not every)
+        return found[0] if plain else _text(word)
+
+    return re.sub(rf"""\s*'[^']*'|\s*"[^"]*"|[^{marks}]+""", quote, value)
+
+
+def _text(word: str) -> str:
     # Hydra reads backslashes as escapes only in front of a quote.
-    parts = (
-        re.sub(r'(\\*)("|$)', lambda m: m[1] * 2 + (m[2] and '\\"'), part)
-        for part in (value.split(",") if several else [value])
-    )
-    return f"{key}=" + ",".join(f'"{part}"' for part in parts)
+    return '"' + re.sub(r'(\\*)("|$)', lambda m: m[1] * 2 + (m[2] and '\\"'), word) + '"'
+
+
+def _forced(override: str) -> list[str]:
+    """A mapping with free names needs no ``+``. Fusions replace the experiment's."""
+    key = override.partition("=")[0]
+    if key == "systems.fuse":
+        return ["systems.fuse=null", f"++{override}"]
+    is_open = re.fullmatch(r"(data\.columns|systems\.fuse|prevalence)(\..+)?", key)
+    return [f"++{override}" if is_open else override]
 
 
 def _refuse_shipped_names(folder: Path) -> None:

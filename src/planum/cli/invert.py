@@ -20,7 +20,7 @@ def main(argv: list[str]) -> None:
     )
     add("--channel", help="of a stereo file, from 1; by default they are mixed")
     add("--plot", action="store_true", help="also draw the first 10 s under a spectrogram")
-    add("--overwrite", action="store_true", help="replace tables that exist")
+    add("--overwrite", action="store_true", help="replace files that exist")
     add("--device", choices=("cpu", "cuda"), default="cpu")
     arguments = parser.parse_intermixed_args(argv)
 
@@ -32,7 +32,7 @@ def main(argv: list[str]) -> None:
     is_path = model.is_file() or (model / "model.json").exists() or model.name != arguments.model
     choice = InverterChoice(path=model) if is_path else InverterChoice(arguments.model)
     written = invert_files(
-        choice.load().to(Trainers(arguments.device).accelerator),
+        choice.load().to(Trainers(arguments.device).local_device()),
         arguments.files,
         arguments.output_dir.expanduser(),
         channel=arguments.channel,

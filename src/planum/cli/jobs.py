@@ -1,11 +1,12 @@
 """The commands that take settings: prepare, train, check, extract and predict."""
 
-import itertools
 import json
 import os
 import re
 import sys
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,6 @@ from typing import Any
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import (
     ConfigAttributeError,
@@ -23,11 +23,11 @@ from omegaconf.errors import (
 from yaml import YAMLError
 
 from planum.cli.arguments import choices, config_dirs, for_hydra
+from planum.cli.folders import in_output_dir, sweep_folder
 from planum.cli.messages import plain_messages
 from planum.cli.settings import build
-from planum.core.errors import PlanumError, unknown_setting
+from planum.core.errors import PlanumError, WorkerDied, unknown_setting
 from planum.core.resources import shipped
-from planum.core.spec import fingerprint
 
 
 def launch(command: str, arguments: list[str]) -> None:
@@ -37,8 +37,12 @@ def launch(command: str, arguments: list[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, rather than printing a traceback.
     root = command if command in ("prepare", "predict") else "config"
     task = {each.__name__: each for each in (prepare, train, check, extract, predict)}[command]
+    os.environ["PLANUM_PID"] = str(os.getpid())
     try:
-        hydra.main(str(shipped("conf")), root, version_base="1.3")(task)()
+        with sweep_folder(command, arguments):
+            hydra.main(str(shipped("conf")), root, version_base="1.3")(task)()
+    except BrokenExecutor as error:  # That of hydra/launcher=joblib.
+        raise WorkerDied from error
     except MissingConfigException as error:
         group, _, option = (error.missing_cfg_file or "").rpartition("/")
         options = ", ".join(error.options or choices().get(group, []))
@@ -58,7 +62,7 @@ def launch(command: str, arguments: list[str]) -> None:
 @plain_messages()
 def prepare(config: DictConfig) -> None:
     preparation, workspace = build(config, "data"), build(config, "workspace")
-    qc, folder = _in_output_dir(config, partial(preparation.run, workspace=workspace))
+    qc, folder = in_output_dir(config, partial(preparation.run, workspace=workspace))
     for row in qc[qc["status"] != "ready"].itertuples():
         print(f"{row.id}, {row.status}: {row.reason}")
     if (qc["status"] == "failed").all():
@@ -76,10 +80,13 @@ def train(config: DictConfig) -> float:
     job = _job(config)
     from planum.report.console import print_result
 
-    result, folder = _in_output_dir(config, job.run)
-    print_result(result.metrics)
+    result, folder = in_output_dir(config, job.run)
+    if result is None:
+        print("This job had finished before the sweep was stopped.")
+    metrics = result.metrics if result else json.loads((folder / "metrics.json").read_bytes())
+    print_result(metrics)
     print(f"Results are in {folder}")
-    scores = result.metrics["systems"][result.metrics["main"]]["sample"]
+    scores = metrics["systems"][metrics["main"]]["sample"]
     return scores.get("uar", scores.get("r"))
 
 
@@ -93,12 +100,13 @@ def extract(config: DictConfig) -> None:
     job = _job(config)
     if not hasattr(job, "extract"):
         raise PlanumError("This experiment has no features to extract. Use planum invert.")
-    print(*_in_output_dir(config, job.extract, "features-")[0], sep="\n")
+    print(*in_output_dir(config, job.extract, "features-")[0], sep="\n")
 
 
 @plain_messages()
 def predict(config: DictConfig) -> None:
     workspace = build(config, "workspace")
+    workspace = replace(workspace, device=build(config, "trainer").local_device(workspace.workers))
     from planum.core.predictions import Predictions
     from planum.evaluation.model import Model
     from planum.report.console import print_result
@@ -116,7 +124,7 @@ def predict(config: DictConfig) -> None:
         overrides = {key: value for key, value in data.items() if value is not None}
         settings = {"workspace": workspace, "data": overrides, "prevalence": config.prevalence}
         score = partial(Model.load(config.model).predict, manifest, **settings)
-    found, folder = _in_output_dir(config, score)
+    found, folder = in_output_dir(config, score)
     if isinstance(found, Predictions) and (folder / "metrics.json").exists():
         print_result(json.loads((folder / "metrics.json").read_bytes()))
     print(f"Results are in {folder}")
@@ -124,6 +132,10 @@ def predict(config: DictConfig) -> None:
 
 def _job(config: DictConfig) -> Any:
     """A view that the command names must run. On a simulated study, no other one has to."""
+    from planum.core.workers import end_with
+
+    if os.environ.get("PLANUM_PID") == str(os.getppid()):  # A launcher's worker.
+        end_with(os.getppid())
     overrides = HydraConfig.get().overrides.task
     typed = {override.partition("=")[0].lstrip("+") for override in overrides}
     if "view" in typed and "optional_views" not in typed:
@@ -131,27 +143,3 @@ def _job(config: DictConfig) -> Any:
     elif "optional_views" not in typed and config.data.get("manifest") is None:
         config.optional_views = list(config.views)
     return build(config, "job")
-
-
-def _in_output_dir(
-    config: DictConfig, work: Callable[[Path], Any], prefix: str = ""
-) -> tuple[Any, Path]:
-    """By default the folder is named after the settings, so that the same command resumes."""
-    from planum.storage.outputs import Occupied
-
-    if HydraConfig.get().mode is RunMode.MULTIRUN:
-        folder = Path(HydraConfig.get().runtime.output_dir)
-    elif config.output_dir is not None:
-        folder = Path(config.output_dir).expanduser()
-    else:
-        settings = OmegaConf.masked_copy(
-            config, [str(k) for k in config if k not in ("workers", "cache_dir")]
-        )
-        stem = f"{prefix}{config.name}-{fingerprint(OmegaConf.to_container(settings))[:6]}"
-        for number in itertools.count(1):
-            folder = Path("outputs", stem if number == 1 else f"{stem}-{number}")
-            try:
-                return work(folder), folder
-            except Occupied:  # The same settings, on data that has changed.
-                continue
-    return work(folder), folder

@@ -19,6 +19,17 @@ class NoFiles(Unavailable):
     """The study has no file of the kind that a view reads."""
 
 
+class WorkerDied(PlanumError):
+    """A process that did part of the work is gone."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message
+            or "A worker was killed, perhaps for lack of memory. The same command resumes, and "
+            "needs less memory with a lower workers.jobs."
+        )
+
+
 class Problems:
     """Gathers faults, so that one pass over a study reports all of them."""
 

@@ -1,10 +1,16 @@
 """Independent jobs, spread over this machine's cores or a SLURM cluster."""
 
+import os
+import re
+import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +19,7 @@ from rich.console import Console
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
-from planum.core.errors import PlanumError, require
+from planum.core.errors import PlanumError, WorkerDied, require
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,19 +56,29 @@ class Workers:
         """
         console = Console(stderr=True)
         quiet = not (items and console.is_terminal)
-        with _one_thread():
-            results = self._run(job, items, processes)
+        with _one_thread(), closing(self._run(job, items, processes)) as results:
             return list(track(results, description, len(items), console=console, disable=quiet))
+
+    def on_gpu(self) -> "Workers":
+        """For jobs that use a card. Many processes would fill one card's memory."""
+        return replace(self, jobs=self.jobs or 1)
 
     def _run(
         self, job: Callable[[Item], Result], items: Sequence[Item], processes: bool
-    ) -> Iterable[Result]:
+    ) -> Generator[Result, None, None]:
         jobs = min(self.jobs or joblib.cpu_count(), len(items))
         if jobs <= 1:
-            return map(job, items)
-        backend, call = ("loky", partial(_alone, job)) if processes else ("threading", job)
-        pool = joblib.Parallel(jobs, backend=backend, return_as="generator", batch_size=1)
-        return pool(joblib.delayed(call)(item) for item in items)
+            yield from map(job, items)
+            return
+        options: dict[str, Any] = {"backend": "threading"}
+        if processes:
+            job = partial(_alone, job)
+            options = {"backend": "loky", "initializer": _serve, "initargs": (os.getpid(),)}
+        pool = joblib.Parallel(jobs, return_as="generator", batch_size=1, **options)
+        try:
+            yield from pool(joblib.delayed(job)(item) for item in items)
+        except BrokenExecutor as error:
+            raise WorkerDied from error
 
 
 @dataclass(frozen=True)
@@ -85,25 +101,70 @@ class Cluster(Workers):
     engine: str = "slurm"
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
+    def on_gpu(self) -> "Cluster":
+        """Each job asks for a card, unless the parameters already do."""
+        if any(value for name, value in self.parameters.items() if re.search("gpu|gres", name)):
+            return self
+        return replace(self, parameters={**self.parameters, "gpus_per_node": 1})
+
     def _run(
         self, job: Callable[[Item], Result], items: Sequence[Item], processes: bool
-    ) -> Iterable[Result]:
-        executor = require("submitit", "slurm").AutoExecutor(self.folder, cluster=self.engine)
-        executor.update_parameters(**self.parameters)
-        size = -(-len(items) // (self.jobs or len(items))) if items else 1
+    ) -> Generator[Result, None, None]:
+        if not items:
+            return
+        submitit = require("submitit", "slurm")
+        size = -(-len(items) // (self.jobs or len(items)))
         shares = [items[start : start + size] for start in range(0, len(items), size)]
-        for submitted in executor.map_array(partial(_run_share, job), shares) if items else ():
-            outcome = submitted.result()
-            if isinstance(outcome, PlanumError):
-                raise outcome
-            yield from outcome
+        try:
+            executor = submitit.AutoExecutor(self.folder, cluster=self.engine)
+            executor.update_parameters(**self.parameters)
+            waiting = executor.map_array(partial(_run_share, job), shares)
+        except (RuntimeError, NameError, ValueError) as error:
+            raise PlanumError(
+                f"The jobs could not be submitted: {error}\nCheck workers.parameters, or use "
+                "workers=local."
+            ) from error
+        try:
+            while waiting:
+                outcome = waiting[0].result()
+                del waiting[0]
+                if isinstance(outcome, Exception):
+                    raise outcome
+                yield from outcome
+        except submitit.core.utils.UncompletedJobError as error:
+            raise WorkerDied(
+                f"The cluster's job {waiting[0].job_id} failed, or ran out of time or memory. "
+                f"{waiting[0].paths.stderr} says which. The same command resumes, and may need "
+                "a higher workers.parameters.timeout_min or workers.parameters.mem_gb."
+            ) from error
+        finally:
+            for submitted in waiting:
+                submitted.cancel(check=False)
 
 
-def _run_share(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result] | PlanumError:
+@cache
+def end_with(parent: int) -> None:
+    """End this process once the one that started it has ended, even if that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _serve(parent: int) -> None:
+    """Ctrl-C reaches every process of the terminal. The parent then ends its workers itself."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    end_with(parent)
+
+
+def _run_share(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result] | Exception:
     # Returned rather than raised, because submitit would bury the message in a traceback.
     try:
         return [_alone(job, item) for item in items]
-    except PlanumError as error:
+    except (PlanumError, OSError) as error:
         return error
 
 

@@ -24,6 +24,7 @@ class BaseExperiment:
     def __post_init__(self) -> None:
         if self.seed < 0:
             raise PlanumError(f"seed is {self.seed}, and must not be negative.")
+        self.trainers.local_device(self.workers)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -33,4 +34,4 @@ class BaseExperiment:
 
     @property
     def workspace(self) -> Workspace:
-        return Workspace.at(self.cache_dir, self.workers, self.trainers.accelerator)
+        return Workspace.at(self.cache_dir, self.workers, self.trainers.local_device(self.workers))

@@ -243,7 +243,7 @@ class Experiment(BaseExperiment):
         self, study: Study, systems: Mapping[str, ViewSystem], folds: Sequence[Fold] = ()
     ) -> dict[str, ViewSystem]:
         parts = [part for fold in folds for part in fold.parts()]
-        n_outputs, device = study.target.n_outputs, self.trainers.accelerator
+        n_outputs, device = study.target.n_outputs, self.workspace.device
         return {name: system.prepared(n_outputs, device, parts) for name, system in systems.items()}
 
 

@@ -39,8 +39,8 @@ class FoldLoop:
     folder: Path | None = None
 
     def run(self, folds: Sequence[Fold], workers: Workers) -> list[FoldResult]:
-        if self.trainers.accelerator != "cpu" and type(workers) is Workers:
-            workers = Workers(workers.jobs or 1)  # Many processes would fill one card's memory.
+        if self.trainers.accelerator != "cpu":
+            workers = workers.on_gpu()
         systems = [system for system in self.stacker.systems.values() if system.view]
         slow = any(not s.label_free or not all(h.quick for h in s.heads) for s in systems)
         done = [self._stored(fold) for fold in folds]

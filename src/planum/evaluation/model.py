@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from planum.core.vote import pool
 from planum.evaluation.centring import centred
 from planum.evaluation.external import validate
 from planum.evaluation.familiar import Familiar, unlike_warning
+from planum.evaluation.new_data import source_for
 from planum.heads.adjustment import AdjustedHead
 from planum.heads.fusion import FittedFusion
 from planum.io.atomic import write_text
@@ -188,9 +189,7 @@ class Model(Storable):
         return warnings
 
     def _study(self, manifest: str | Path, data: Mapping[str, Any], workspace: Workspace) -> Study:
-        if foreign := set(data) - {setting.name for setting in fields(self.source)}:
-            raise PlanumError(f"data.{min(foreign)} does not apply to this model's kind of study.")
-        study = replace(self.source, **{"manifest": manifest, **data}).study(workspace)
+        study = source_for(self.source, manifest, data).study(workspace)
         if study.is_time_series != ("" not in self.observers):
             given, trained = ("runs", "maps") if study.is_time_series else ("maps", "runs")
             raise PlanumError(f"{manifest} lists {given}, and this model learned from {trained}.")

@@ -9,6 +9,9 @@ import pandas as pd
 from planum.core.errors import PlanumError
 from planum.core.spec import flatten
 
+#: What follows the run's name and its settings.
+SCORE_COLUMNS = ("system", "metric", "score", "interval", "p", "verdict", "note")
+
 
 def compare_runs(folder: str | Path) -> pd.DataFrame:
     """A row per run, best first: the settings that differ, and the main system's score."""
@@ -43,6 +46,7 @@ def _row(path: Path, folder: str | Path) -> dict[str, Any]:
         "score": main["sample"][metric],
         "interval": "{:.2f} to {:.2f}".format(*main["interval"]) if main.get("interval") else "",
         "p": main.get("p_value") or "",
+        "verdict": metrics.get("verdict") or "",
         "note": "simulated" if metrics.get("simulated") else "",
     }
 

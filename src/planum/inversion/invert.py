@@ -34,8 +34,9 @@ def invert_files(
     jobs = [(file, channel, output_dir / f"{file.stem}.tract.csv") for file in files]
     problems = Problems()
     for _, _, table in jobs:
-        if table.exists() and not overwrite:
-            problems.add(f"{table} exists. Pass --overwrite, or choose another --output-dir.")
+        for suffix in (".csv", ".png", ".pdf") if plot else (".csv",):
+            if (path := table.with_suffix(suffix)).exists() and not overwrite:
+                problems.add(f"{path} exists. Pass --overwrite, or choose another --output-dir.")
     _invert_all(inverter, jobs, Workers(), problems)
     if plot:
         from planum.inversion.report import PLOTTED_S, spectrogram_figure

@@ -1,7 +1,6 @@
 """Label-free features on disk, keyed on everything that went into them."""
 
 import dataclasses
-import hashlib
 import inspect
 import sys
 import uuid
@@ -15,11 +14,11 @@ from typing import Any
 import joblib
 import numpy as np
 from filelock import FileLock
-from xxhash import xxh3_128
 
 from planum import __version__
 from planum.core.spec import SpecWriter, fingerprint
 from planum.io.atomic import atomic
+from planum.io.ledger import file_digest
 
 Arrays = Mapping[str, np.ndarray] | Iterable[tuple[str, np.ndarray]]
 
@@ -69,12 +68,6 @@ def _digests(path: str, touched: tuple[int, ...]) -> Arrays:
     return {"digest": np.array(file_digest(path))}
 
 
-def file_digest(path: str | Path) -> str:
-    """A hash of a file's content."""
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, xxh3_128).hexdigest()
-
-
 @dataclass(frozen=True)
 class _KeyWriter(SpecWriter):
     cache: Cache
@@ -119,7 +112,7 @@ def _module_digest(name: str) -> str:
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
     """Write an ``.npz`` atomically, one array at a time, so that a generator is never held."""
-    with atomic(path, sync=False) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with atomic(path, scratch=True) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, array in arrays.items() if isinstance(arrays, Mapping) else arrays:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)

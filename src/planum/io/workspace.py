@@ -5,6 +5,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from planum.core.errors import PlanumError
 from planum.core.workers import Workers
 from planum.io.cache import Cache
 
@@ -26,5 +27,11 @@ class Workspace:
     ) -> "Workspace":
         """The default cache is the user's own: ``~/.cache/planum`` on Linux."""
         folder = Path(cache_dir or user_cache_path("planum")).expanduser().resolve()
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds participants' features.
+        try:
+            folder.mkdir(0o700, parents=True, exist_ok=True)  # It holds participants' features.
+        except OSError as error:
+            raise PlanumError(
+                f"The cache {folder} cannot be made: {error.strerror}. Set cache_dir to a folder "
+                "that you can write to."
+            ) from error
         return cls(Cache(folder), workers or Workers(), device)

@@ -8,9 +8,10 @@ from typing import Any
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import get_font_names
+from rich.cells import cell_len
 
-from planum.io.atomic import atomic
+from planum.io.atomic import write_bytes
+from planum.report.fonts import HOUSE_FONT, legible, make_legible
 
 #: Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#B8A800")
@@ -18,9 +19,9 @@ GREY = "#6B7280"
 WIDTH_IN = 4.8
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _MARKERS = "os^Dv"
-_CJK_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
 _STYLE = {
     "text.parse_math": False,  # A class may be named $x_$.
+    "font.family": [HOUSE_FONT],
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
@@ -105,32 +106,36 @@ def dots(index: int) -> dict[str, Any]:
 
 def short(text: str, limit: int = 30) -> str:
     """Text on one line. A long one loses its middle, as names often differ only at the end."""
-    text = " ".join(text.split())
+    text = legible(" ".join(text.split()))
     return text if len(text) <= limit else f"{text[: limit * 2 // 3]}…{text[1 - limit // 3 :]}"
 
 
 def room_in(names: Sequence[str]) -> float:
     """The margin that tick labels need."""
-    widths = (sum(0.068 if c.islower() or c == " " else 0.095 for c in name) for name in names)
-    return 0.25 + max(widths, default=0)
+    return 0.25 + max((sum(map(_width_in, legible(name))) for name in names), default=0)
 
 
 def save(draw: Callable[[], Figure], stem: Path, *, simulated: bool) -> bytes:
     """Draw a figure in the house style, write it as PNG and PDF, and return the PNG."""
-    fonts = ["DejaVu Sans", *sorted(set(_CJK_FONTS) & set(get_font_names()))]
-    with matplotlib.style.context(["default", _STYLE, {"font.family": fonts}]):
+    with matplotlib.style.context(["default", _STYLE]):
         figure = draw()
         if simulated:
             patch = {"facecolor": "#FDF0C8", "edgecolor": "none", "pad": 2.5}
             corner = (1 - 0.06 / figure.get_figwidth(), 1 - 0.19 / figure.get_figheight())
             figure.text(*corner, "SIMULATED", ha="right", size=8, bbox=patch)
-        png = io.BytesIO()
+        make_legible(figure)
+        png, pdf = io.BytesIO(), io.BytesIO()
         figure.savefig(png, format="png", dpi=200, pil_kwargs={"compress_level": 3})
-        with atomic(stem.with_suffix(".pdf")) as draft:
-            figure.savefig(draft, dpi=200, metadata={"CreationDate": None})
-    with atomic(stem.with_suffix(".png")) as draft:
-        draft.write_bytes(png.getvalue())
+        figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
+    write_bytes(stem.with_suffix(".pdf"), pdf.getvalue())
+    write_bytes(stem.with_suffix(".png"), png.getvalue())
     return png.getvalue()
+
+
+def _width_in(character: str) -> float:
+    if cell_len(character) == 2:
+        return 0.13
+    return 0.068 if character.islower() or character == " " else 0.095
 
 
 def _key_columns(n_keys: int) -> int:

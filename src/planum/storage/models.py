@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from planum import __version__
 from planum.core.errors import PlanumError
 from planum.core.spec import array_hash, fingerprint
-from planum.io.atomic import atomic, write_text
+from planum.io.atomic import atomic, write_bytes, write_text
+from planum.io.ledger import ledger_over
+from planum.storage.format_1 import check_whole
 from planum.storage.migrations import from_format_1
 from planum.storage.parts import PartWriter, read_part
 
@@ -24,12 +26,12 @@ _TENSORS = {"study": "tensors.safetensors", "inverter": "model.safetensors"}
 def write_model(folder: str | Path, kind: str, model: Any) -> None:
     """``kind`` is "study" or "inverter". Each tensor and file is named by a hash of its content."""
     folder, writer = Path(folder), PartWriter()
+    _require_free(folder, kind)
     spec = writer.write(model)
     for place, file in writer.files.items():
         with atomic(folder / place) as draft:
             shutil.copyfile(file, draft)
-    with atomic(folder / _TENSORS[kind]) as draft:
-        save_file(writer.arrays, draft)
+    write_bytes(folder / _TENSORS[kind], save(writer.arrays))
     header = {"format": FORMAT, "kind": kind, "planum": __version__, "checksum": fingerprint(spec)}
     write_text(folder / "model.json", json.dumps(header | {"model": spec}, indent=1) + "\n")
 
@@ -45,6 +47,7 @@ def read_model(folder: str | Path, kind: str) -> Any:
     with _whole(folder):
         arrays = load_file(folder / _TENSORS[kind])
         if described["format"] == 1:
+            check_whole(described, arrays)
             described, arrays = from_format_1(described, arrays)
         if described["checksum"] != fingerprint(described["model"]):
             raise ValueError("model.json has changed")
@@ -68,11 +71,24 @@ def read_description(folder: str | Path) -> dict[str, Any]:
     return described
 
 
+def _require_free(folder: Path, kind: str) -> None:
+    """Other programs' models have files of these names too. A run's folder has its own guard."""
+    for file in (folder / "model.json", folder / _TENSORS[kind]):
+        if file.exists() and not ledger_over(file):
+            try:
+                read_description(folder)
+            except PlanumError:
+                raise PlanumError(
+                    f"{file} is no part of a model of planum's, and would be replaced. "
+                    "Save to another folder."
+                ) from None
+
+
 @contextmanager
 def _whole(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, SafetensorError, LookupError, TypeError, ValueError) as error:
+    except (OSError, SafetensorError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise PlanumError(
             f"{folder} is not a whole model ({error}). Copy the run's model folder again."
         ) from error

@@ -10,7 +10,7 @@ import numpy as np
 
 from planum.core.errors import PlanumError
 from planum.core.spec import SpecWriter, Storable, fingerprint
-from planum.io.cache import file_digest
+from planum.io.ledger import file_digest
 from planum.storage.names import class_named, name_of
 
 

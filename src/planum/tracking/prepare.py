@@ -1,6 +1,7 @@
 """``planum prepare``: a manifest of raw recordings in, and one that trains out."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,14 +50,13 @@ class Preparation:
         with Folder.claimed(Path(output_dir)) as folder:
             target = folder.path / "manifest.csv"
             # A prepared manifest may be corrected and prepared again, as its cells are all kept.
-            in_place = manifest.path.resolve() == target and folder.has_written(target.name)
+            in_place = manifest.path.resolve() == target and target in folder.ledger.files
             if self.query or not in_place:
-                folder.require_free(target.name)
+                folder.ledger.require_free(target)
             rows = _rows(manifest, folder)
             self._fill(rows, folder, workspace)
-            write_table(_prepared(manifest, rows), target)
-            if not in_place:
-                folder.adopt(target.name)
+            with folder.ledger.lifted() if in_place else nullcontext():
+                write_table(_prepared(manifest, rows), target)
             qc = pd.DataFrame([_qc_row(row) for row in rows], dtype=object)
             write_table(qc, folder.path / "qc.csv")
             write_review(folder.path / "review.html", rows, manifest.path)
@@ -110,7 +110,8 @@ def _rows(manifest: Manifest, folder: Folder) -> list[Row]:
     """In a manifest that was prepared before, the folder's own files are made again."""
     names, rows = file_names(manifest.table["id"].to_dict()), []
     for number, cells in manifest.table.to_dict("index").items():
-        redone = {c: "" for c in ("face", "turns") if cells.get(c) and folder.wrote(cells[c])}
+        given = {c: Path(cells[c]) for c in ("face", "turns") if cells.get(c)}
+        redone = {column: "" for column, file in given.items() if folder.ledger.wrote(file)}
         rows.append(Row(number, names[number], cells | redone))
     return rows
 

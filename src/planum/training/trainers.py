@@ -3,6 +3,7 @@
 import copy
 import inspect
 import logging
+import signal
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,9 +12,10 @@ import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import Checkpoint, ModelSummary, ProgressBar
 from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from planum.core.errors import PlanumError, unknown_setting
+from planum.core.workers import Cluster, Workers
 
 # Lightning would repeat its banner and its tips for each of a run's hundreds of fits.
 for _package in ("pytorch_lightning", "lightning_fabric"):
@@ -28,6 +30,25 @@ _SWITCHES = {
     "enable_model_summary": ModelSummary,
     "enable_progress_bar": ProgressBar,
 }
+
+
+class _Trainer(Trainer):
+    """Passes signals on. Lightning would exit with 1 on Ctrl-C, and with 0 on SIGTERM."""
+
+    def fit(self, *arguments: Any, **named: Any) -> None:
+        on_ctrl_c = signal.getsignal(signal.SIGINT)
+        try:
+            super().fit(*arguments, **named)
+        except SIGTERMException:
+            pass
+        except SystemExit as ending:
+            if isinstance(ending.__context__, KeyboardInterrupt):
+                signal.signal(signal.SIGINT, on_ctrl_c)  # Lightning may leave it ignored.
+                raise KeyboardInterrupt from None
+            raise
+        if self.received_sigterm:
+            signal.raise_signal(signal.SIGTERM)
+            raise SystemExit(128 + signal.SIGTERM)  # Half a fit must never be scored.
 
 
 class Trainers:
@@ -50,11 +71,15 @@ class Trainers:
         self.accelerator = {"gpu": "cuda"}.get(accelerator, accelerator)
         if accelerator == "auto":
             self.accelerator = "cuda" if torch.cuda.is_available() else "cpu"
-        if self.accelerator == "cuda" and not torch.cuda.is_available():
-            raise PlanumError(
-                "trainer=gpu needs a CUDA card, and torch finds none. Use trainer=cpu."
-            )
         self.arguments = arguments
+
+    def local_device(self, workers: Workers | None = None) -> str:
+        """For work in this process. A cluster's login node needs no card of its own."""
+        if self.accelerator != "cuda" or torch.cuda.is_available():
+            return self.accelerator
+        if isinstance(workers, Cluster):
+            return "cpu"
+        raise PlanumError("trainer=gpu needs a CUDA card, and torch finds none. Use trainer=cpu.")
 
     def get_params(self, deep: bool = False) -> dict[str, Any]:
         """Its settings, for the run's record."""
@@ -91,6 +116,6 @@ class Trainers:
             # Plain "ddp" would run the whole command again, with its reading, folds and outputs.
             arguments["strategy"] = "ddp_spawn"
         try:
-            return Trainer(accelerator=self.accelerator, callbacks=every, **arguments)
+            return _Trainer(accelerator=self.local_device(), callbacks=every, **arguments)
         except (MisconfigurationException, ValueError, TypeError) as error:
             raise PlanumError(f"A trainer setting is wrong: {error}") from error
