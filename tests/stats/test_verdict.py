@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import r2_score, recall_score, roc_auc_score
 
 from benchmarks import verdicts
-from benchmarks.toy_studies import Columns, experiment, people
+from benchmarks.toy_studies import Columns, experiment, people, table_of
 from planum.core.predictions import Predictions
 from planum.core.targets import Classes
 from planum.evaluation.protocols import Protocol
@@ -53,6 +53,17 @@ def test_groups_that_differ_only_in_a_confound_are_called_confounded(name, cause
 )
 def test_a_true_effect_survives_confounds(name):
     assert run(designed(name)).metrics["verdict"] == "effect"
+
+
+@pytest.mark.parametrize(("gap", "expected"), [(0, "confounded"), (4, "effect")])
+def test_a_class_with_a_site_of_its_own_is_set_aside_and_the_others_decide(gap, expected):
+    subjects = np.arange(60) // 2
+    classes = subjects % 3
+    features = np.column_stack([6 * (classes == 0), gap * (classes == 1)])
+    features = features + np.random.default_rng(0).normal(size=features.shape)
+    table = table_of(np.array(["HC", "MDD", "SZ"])[classes], subjects, a=features)
+    metrics = run(table.assign(site=classes == 0), protocol=Protocol(n_folds=5)).metrics
+    assert (metrics["verdict"], metrics["checks"][0]["set_aside"]) == (expected, ["HC"])
 
 
 def test_there_is_no_verdict_without_a_p_value_and_none_without_an_effect():

@@ -167,6 +167,8 @@ def _check_blocks(metrics: Mapping[str, Any]) -> list[Block]:
 def _finding(check: Mapping[str, Any]) -> str:
     if check["could_explain"]:
         return "inseparable from the label" if check["complete"] else "could account for it"
+    if check["set_aside"]:
+        return f"the result holds without {joined(check['set_aside'])}"
     holds = check["p_value"] is not None and check["p_value"] < 0.05
     return "the result holds" if holds else "no clear link to the label"
 

@@ -19,7 +19,8 @@ def summarise(metrics: Metrics) -> list[str]:
         sentences.append("This study is simulated, and says nothing about real people.")
     sentences += [*_score(metrics, main), *_people(main), *_rating(main)]
     if metrics["verdict"] in ("effect", "confounded"):
-        sentences += [*_checks(metrics["checks"]), *_contributions(metrics)]
+        sentences += [*_confounds(metrics["checks"]), *_rivals(metrics["checks"])]
+        sentences += _contributions(metrics)
     if metrics.get("shortcuts"):
         sentences.append("This replication takes the paper's shortcuts, so it may be optimistic.")
     return sentences
@@ -120,21 +121,43 @@ def _rating(main: Metrics) -> Iterator[str]:
         )
 
 
-def _checks(checks: Sequence[Metrics]) -> Iterator[str]:
-    for check in checks:
-        name, left = named(check), _left(check)
-        if check["kind"] == "rival" and check["label_p_value"] < _ALPHA:
-            adds = "nothing clear" if check["could_explain"] else "something"
-            yield f"The rival {name} also predicts the label. The model adds {adds} to it ({left})."
-        elif check["kind"] == "confound" and check["complete"]:
+def _confounds(checks: Sequence[Metrics]) -> Iterator[str]:
+    """Those that could account for the result, or failing that, those that it has withstood."""
+    confounds = [check for check in checks if check["kind"] == "confound"]
+    doubts = [check for check in confounds if check["could_explain"]]
+    for check in [check for check in doubts if len(check["given"]) == 1] or doubts:
+        if check["complete"]:
             yield (
-                f"The label follows {name} so closely ({check['label_share']:.0%} of its variance) "
-                "that this study cannot tell the two apart."
+                f"The label follows {named(check)} so closely ({check['label_share']:.0%} of its "
+                "variance) that this study cannot tell the two apart."
             )
-        elif check["kind"] == "confound" and check["could_explain"]:
-            yield f"Given {name}, the scores no longer clearly follow the label ({left})."
-        elif check["kind"] == "confound" and check["label_p_value"] < _ALPHA:
-            yield f"The label also follows {name}, but given that, the result holds ({left})."
+        else:
+            yield (
+                f"Given {named(check)}, the scores no longer clearly follow the label "
+                f"({_left(check)})."
+            )
+    linked = [check for check in confounds if check["label_p_value"] < _ALPHA and not doubts]
+    if linked:
+        names = wording.joined([named(check) for check in linked if len(check["given"]) == 1])
+        weakest = min(linked, key=lambda check: check["partial_r"])
+        given = "that" if len(linked) == 1 else "each, and all together; at the weakest"
+        yield f"The label also follows {names}. The result holds given {given}: {_left(weakest)}."
+    for check in linked:
+        if check["set_aside"]:
+            yield (
+                f"The result for {wording.joined(check['set_aside'])} cannot be told from "
+                f"{named(check)}, so the verdict rests on the other classes."
+            )
+
+
+def _rivals(checks: Sequence[Metrics]) -> Iterator[str]:
+    for check in checks:
+        if check["kind"] == "rival" and check["label_p_value"] < _ALPHA:
+            adds = "adds nothing clear" if check["could_explain"] else "adds"
+            yield (
+                f"The rival {named(check)} also predicts the label. The model {adds} to it "
+                f"({_left(check)})."
+            )
     columns = [check for check in checks if check["kind"] == "column"]
     if columns:
         names = [check["given"][0] for check in sorted(columns, key=lambda c: -c["label_share"])]

@@ -34,10 +34,13 @@ class Association:
     share
         Of the label's variance, adjusted for the number of terms. Among several classes, it is
         that of the class that is best told from the rest.
+    best
+        The number of that class.
     """
 
     share: float
     p_value: float
+    best: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +55,14 @@ class Units:
         ``(unit, output)``: the scores of a perfect system.
     clusters
         Each unit's subject or block. Units of one cluster are not independent.
+    classes
+        The outputs' names. A rating has none.
     """
 
     codes: np.ndarray
     labels: np.ndarray
     clusters: np.ndarray
+    classes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, resampling: Resampling, codes: np.ndarray | None = None) -> "Units":
@@ -64,7 +70,7 @@ class Units:
         codes = resampling.units if codes is None else codes
         first = np.unique(codes, return_index=True)[1]
         labels = pool(study.target.ideal_scores(study.labels)[None], codes, len(first))[0]
-        return cls(codes, labels, resampling.draws[first])
+        return cls(codes, labels, resampling.draws[first], study.target.classes)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -85,7 +91,7 @@ class Units:
             return None
         fitted = span @ (span.T @ labels)
         explained = (fitted**2).sum(axis=0)
-        best = (explained / totals.clip(_TINY)).max()
+        shares = explained / totals.clip(_TINY)
 
         # Units of one cluster that say the same thing count as fewer.
         products = _centred((fitted * labels).sum(axis=1))
@@ -97,8 +103,9 @@ class Units:
         left = max(totals.sum() - explained.sum(), _TINY * totals.sum())
         ratio = explained.sum() / n_terms / (left / freedom)
         return Association(
-            share=float(np.clip(1 - (1 - best) * (n - 1) / (n - n_terms - 1), 0, 1)),
+            share=float(np.clip(1 - (1 - shares.max()) * (n - 1) / (n - n_terms - 1), 0, 1)),
             p_value=float(fdtrc(n_terms * n_contrasts, freedom * n_contrasts, ratio)),
+            best=int(shares.argmax()),
         )
 
     def partial(

@@ -1,7 +1,7 @@
 """The verdict on the main system, and what each view adds. docs/statistics.md gives the method."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -108,20 +108,30 @@ def _link(units: Units, terms: _Terms) -> Association | None:
     plain, bent = units.association(terms.plain), units.association(terms.bent)
     if not plain or not bent or terms.plain is terms.bent:
         return plain
-    return Association(max(plain.share, bent.share), min(plain.p_value, 2 * bent.p_value))
+    closer = max(plain, bent, key=lambda link: link.share)
+    return replace(closer, p_value=min(plain.p_value, 2 * bent.p_value))
 
 
 def _check(units: Units, scores: np.ndarray, terms: _Terms, link: Association) -> dict[str, Any]:
-    partial = units.partial(scores, [terms.bent])
-    tracks = link.p_value < _TRACKS_P
+    """A class that is completely confounded is set aside, and the result must hold without it."""
     limit = _COMPLETE_ROUGH if terms.rough else _COMPLETE_EXACT
-    complete = tracks and (partial is None or link.share >= limit)
+    tracks, set_aside = link.p_value < _TRACKS_P, []
+    left: Association | None = link
+    while tracks and left and left.share >= limit and len(units.classes) - len(set_aside) > 2:
+        set_aside.append(units.classes[left.best])
+        gone = units.labels[:, [left.best]] > 0
+        plain, bent = (np.where(gone, np.nan, each) for each in (terms.plain, terms.bent))
+        terms = replace(terms, plain=plain, bent=bent)
+        left = _link(units, terms)
+    partial = units.partial(scores, [terms.bent])
+    complete = tracks and (partial is None or (left is not None and left.share >= limit))
     holds = partial is not None and partial.p_value < (_ALPHA_ROUGH if terms.rough else ALPHA)
     return {
         "given": list(terms.names),
         "kind": terms.kind,
         "label_share": link.share,
         "label_p_value": link.p_value,
+        "set_aside": set_aside,
         **_fields(partial),
         "complete": complete,
         "could_explain": (tracks and not holds) or (complete and terms.kind == "confound"),
