@@ -1,8 +1,8 @@
-"""Studies whose groups differ in one nuisance alone must score at chance.
+"""Studies whose groups differ in one confound alone must score at chance.
 
     python -m benchmarks.null_studies [--seeds 50] [--kinds frame_rate] [--features log_spectrum]
 
-Each study is simulated, written as tract, OpenFace and RTTM files, and run as ``sz_fusion`` is.
+Each study is simulated, written as files, and run as ``sz_fusion`` is.
 People do not differ among themselves, which is the hardest case: nothing hides a leak.
 "planted" adds a true difference in dynamics to the frame-rate study, and must be found.
 """
@@ -15,15 +15,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import soundfile
+from hydra.utils import instantiate
+from omegaconf import OmegaConf
 
 import planum
+from planum.core.resources import shipped
 from planum.core.workers import Workers
-from planum.encoders.spectrum import Bands, LogSpectrum
 from planum.functional.geometry import TRACT_VARIABLES
 from planum.stats.statistics import Statistics
 from planum.studies.interviews import Interviews
 from planum.studies.simulated import interviews as simulated
-from planum.views.features import TrackFeatures
+from planum.studies.simulated import voice
 from planum.views.tables import ActionUnits
 from planum.views.voice import TractVariables
 
@@ -38,6 +41,8 @@ class Group:
         The shortest and the longest turn.
     lost
         The share of people with no face file. The others then lose frames often, and some seconds.
+    clip_s
+        With it, speech comes as a pool of short clips, between these lengths, and has no turns.
     speed
         Of all gestures. Only this is a true difference.
     """
@@ -49,6 +54,7 @@ class Group:
     averaged: bool = True
     lost: float = 0
     speed: float = 1
+    clip_s: tuple[float, float] | None = None
 
 
 KINDS = {
@@ -56,9 +62,11 @@ KINDS = {
     "amount_of_speech": (Group(speech_s=35), Group(speech_s=100)),
     "lost_video": (Group(), Group(lost=0.3)),
     "frame_rate": (Group(rate_hz=25), Group()),
+    "clip_length": (Group(30, clip_s=(1.5, 2.5)), Group(30, clip_s=(4, 8))),
+    "word_length": (Group(15, clip_s=(0.45, 0.7)), Group(15, clip_s=(1, 2))),
     "planted": (Group(rate_hz=25), Group(speed=1.25)),
 }
-FEATURES = {"bands": Bands, "log_spectrum": LogSpectrum}
+FEATURES = ("standard", "bands", "log_spectrum")
 
 
 def write_study(
@@ -70,6 +78,10 @@ def write_study(
     mixing = 0.6 * rng.normal(size=(6, 2)), 0.6 * rng.normal(size=(17, 3))
     for number in range(2 * per_group):
         group, name = groups[number % 2], f"s{number:02d}"
+        if group.clip_s:
+            clips = _write_clips(folder / name, group, mixing[1], rng)
+            rows += [{"subject": name, "label": "AB"[number % 2], **clip} for clip in clips]
+            continue
         answers_s = []
         while sum(answers_s) < group.speech_s:
             answers_s.append(rng.uniform(*group.turn_s))
@@ -86,9 +98,11 @@ def write_study(
     return folder / "manifest.csv"
 
 
-def experiment(manifest: Path, features: str = "bands", *, paper: bool = False):
+def experiment(manifest: Path, features: str = "standard", *, paper: bool = False):
     """``sz_fusion`` with no resampling, or with ``paper`` the samples of ``sz_paper``."""
-    chosen = TrackFeatures(encoders=[partial(FEATURES[features])])
+    chosen = instantiate(
+        OmegaConf.load(shipped("conf") / f"features/{features}.yaml"), _convert_="all"
+    )
     return planum.Experiment(
         data=Interviews(manifest=manifest, whole_turns=paper, equalise=False if paper else None),
         views={"tv": TractVariables(features=chosen), "fau": ActionUnits(features=chosen)},
@@ -110,6 +124,19 @@ def scores(job: tuple[str, int], variants: list[str], **changes) -> list[dict]:
             uars = {each: systems[each]["sample"]["uar"] for each in ("fused", "tv", "fau")}
             rows.append({"study": kind, "features": name, **uars})
         return rows
+
+
+def _write_clips(stem, group, mixing, rng):
+    """Synthetic speech between silences, which goes through the trimming and the inverter."""
+    total_s = 0
+    while total_s < group.speech_s:
+        length_s, path = rng.uniform(*group.clip_s), f"{stem}_{total_s:.2f}"
+        gestures = voice.wander(rng, len(voice.GESTURES), round(100 * length_s), 4.5)
+        sound = np.pad(voice.speak(gestures, rng, rate_hz=8000), 2400)
+        soundfile.write(f"{path}.wav", sound + 5e-4 * rng.standard_normal(len(sound)), 8000)
+        _write_face(Path(f"{path}.csv"), group, len(sound) / 8000, mixing, rng)
+        total_s += length_s
+        yield {"audio": f"{path}.wav", "face": f"{path}.csv", "pool": "clips"}
 
 
 def _write_tract(path, group, duration_s, mixing, rng):
@@ -137,7 +164,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=50)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
-    parser.add_argument("--features", nargs="+", choices=[*FEATURES, "paper"], default=["bands"])
+    parser.add_argument("--features", nargs="+", choices=[*FEATURES, "paper"], default=["standard"])
     parser.add_argument("--noise", type=float, default=Group.noise)
     parser.add_argument("--unaveraged", action="store_true")
     parser.add_argument("--jobs", type=int)

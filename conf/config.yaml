@@ -4,7 +4,7 @@ defaults:
   - job: study
   - data: interviews
   - view: []
-  - features: bands
+  - features: standard
   - head: svm_rbf
   - fusion: stack
   - protocol: auto

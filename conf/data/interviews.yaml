@@ -5,8 +5,10 @@ regression: false
 query: null
 simulated_query: null   # the query when there is no manifest
 columns: {}
-window_s: 5.0
-windows_per_sample: 4
+window_s: null          # 5; with both null, samples are fitted to recordings too short for that
+windows_per_sample: null  # 4
+by_task: null           # score a task column's tasks apart; null does so where there are several
+max_unreadable: 0       # rows with a missing or unreadable file that may be left out
 whole_turns: false      # true: a sample per turn longer than window_s, which measures its length
 single_speaker: false   # true: recordings of over three minutes need no turns
 cut_silences: true      # find the speech in audio that has no turns

@@ -3,6 +3,7 @@
 defaults:
   - override /data: interviews
   - override /view: [tv, fau]
+  - override /features: bands
   - override /protocol: leave_one_out
   - override /fusion: paper
 

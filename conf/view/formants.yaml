@@ -3,6 +3,6 @@ _target_: planum.views.voice.Formants
 channels: null  # F1, F2 and F3
 delay_s: 0.07
 delay_frames: null
-n_delays: 15
+n_delays: null  # copies of each channel: 8 with features=standard, and else 15
 bands: [[0, 0.03], [0.95, 1]]
 features: ${features}

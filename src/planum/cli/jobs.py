@@ -92,7 +92,9 @@ def train(config: DictConfig) -> float:
 
 @plain_messages()
 def check(config: DictConfig) -> None:
-    print(*_job(config).check(), "No problem stops this study.", sep="\n")
+    lines = _job(config).check()
+    losses = ", apart from the losses above" if any("left out" in line for line in lines) else ""
+    print(*lines, f"No problem stops this study{losses}.", sep="\n")
 
 
 @plain_messages()

@@ -41,7 +41,8 @@ class TrackLayout(Layout):
     form
         "spectra" is ``(scale, rank)``; "matrices" is ``(scale, row, row)``, with a channel's
         copies adjacent; "lags" is ``(channel, channel, lag)``, at lags of 0, 1, ... frames;
-        "windows" is ``(window, channel, time)``.
+        "windows" is ``(window, channel, time)``; "movement" is each channel's speed and range,
+        ``(2, channel)``.
     delays_frames
         The delay between copies at each scale.
     bands
@@ -53,6 +54,14 @@ class TrackLayout(Layout):
     delays_frames: tuple[int, ...]
     n_delays: int
     bands: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MeasureLayout(Layout):
+    """A value per measure, or NaN where it is undefined. Each has a plain title and a unit."""
+
+    titles: tuple[str, ...]
+    units: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -128,10 +128,13 @@ class Study:
 
     def qc_table(self, views: Iterable[Inputs]) -> pd.DataFrame:
         """``qc.csv``: the study's account of each recording, with what its views add."""
-        table = self.qc.copy()
+        columns: dict[str, dict[str, object]] = {}
         for inputs in views:
             for column, values in inputs.qc.items():
-                table[column] = table["id"].map(dict(values)).astype(object).fillna("")
+                columns.setdefault(column, {}).update(values)
+        table = self.qc.copy()
+        for column, values in columns.items():
+            table[column] = table["id"].map(values).astype(object).fillna("")
         return table.assign(study="simulated") if self.simulated else table
 
     def one_label_per(self, *columns: str) -> bool:

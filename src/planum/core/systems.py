@@ -34,9 +34,16 @@ class Systems:
                     f"systems names {name}, which does not exist. There are: {known}."
                 )
 
-    def fusions(self, views: Collection[str]) -> dict[str, tuple[str, ...]]:
-        fusions = {}
-        for name, patterns in ({"fused": ["*"]} if self.fuse is None else self.fuse).items():
+    def fusions(
+        self, views: Collection[str], tasks: Collection[str] = ()
+    ) -> dict[str, tuple[str, ...]]:
+        """With ``tasks``, each view is also fused over them, and each task over the views."""
+        fusions, wanted = {}, dict({"fused": ["*"]} if self.fuse is None else self.fuse)
+        if tasks:
+            names = dict.fromkeys(view.partition("/")[0] for view in views)
+            wanted |= {name: [name] for name in names if name not in wanted}
+            wanted |= {f"task/{task}": [f"*/{task}"] for task in tasks}
+        for name, patterns in wanted.items():
             fills = ["*"]
             if "*" in name:
                 prefixes = [pattern.partition("*")[0] for pattern in patterns if "*" in pattern]
@@ -56,5 +63,7 @@ class Systems:
 
 
 def _matching(patterns: Sequence[str], names: Collection[str]) -> tuple[str, ...]:
+    """A name that no system has stands for those that start with it and a slash."""
+    patterns = [p if p in names or "*" in p else f"{p}/*" for p in patterns]
     hits = (n for pattern in patterns for n in names if n == pattern or fnmatchcase(n, pattern))
     return tuple(dict.fromkeys(hits))

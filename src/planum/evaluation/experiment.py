@@ -10,6 +10,7 @@ from typing import Any, cast
 from planum import __version__
 from planum.core.covariates import Regressors
 from planum.core.errors import PlanumError, Problems, Unavailable
+from planum.core.flow import losses
 from planum.core.folds import Fold
 from planum.core.predictions import Predictions
 from planum.core.result import Result
@@ -108,9 +109,7 @@ class Experiment(BaseExperiment):
         Returns sentences on the study and the work ahead, or raises one error with all problems.
         """
         plan = self.plan(thorough=True)
-        troubled = plan.qc[plan.qc["status"] != "used"]
-        exclusions = [f"{row.id} is {row.status}: {row.reason}" for row in troubled.itertuples()]
-        return [*exclusions, *plan.notes, plan.outline, "The features are now in the cache."]
+        return [*losses(plan.qc), *plan.notes, plan.outline, "The features are now in the cache."]
 
     def extract(self, output_dir: str | Path) -> list[Path]:
         """Write the label-free features as CSV tables with a row per sample, and ``qc.csv``."""
@@ -148,7 +147,7 @@ class Experiment(BaseExperiment):
             problems.raise_any()
         systems, left_out = self._systems(study, problems)
         self.systems.check([*self.views, *systems])
-        fusions = self.systems.fusions(systems)
+        fusions = self.systems.fusions(systems, getattr(study, "tasks", ()))
         resampling = Resampling.of(study, folds)
         stacker = Stacker(
             study=study,

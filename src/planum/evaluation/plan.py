@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from planum.core.covariates import Regressors
+from planum.core.flow import flow_sentences, flow_table, unequal_losses
 from planum.core.folds import Fold
 from planum.core.inputs import CachedArray
 from planum.core.spec import fingerprint
@@ -56,7 +57,9 @@ class Plan:
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.study.notes, *self.left_out, f"Views used: {', '.join(self.systems)}."]
+        flow = flow_table(self.study, [system.inputs for system in self.systems.values()])
+        notes = [*self.study.notes, *flow_sentences(flow), *unequal_losses(flow), *self.left_out]
+        notes.append(f"Views used: {', '.join(self.systems)}.")
         if (share := kept_share(self.folds)) < 0.8:
             notes.append(
                 f"The gap around held-out scans leaves {share:.0%} of the rest to train on."

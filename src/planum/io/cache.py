@@ -36,14 +36,21 @@ class Cache:
         code of all their classes. A `Path` stands for its file's content. Only a dataclass field
         with ``compare=False`` is left out.
         """
-        key = fingerprint(__version__, _KeyWriter(self).write([compute, *arguments]))
-        path = self.folder / compute.__name__.strip("_<>") / f"{key}.npz"
+        path = self._path(compute, *arguments)
         if not is_whole(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
                 if not is_whole(path):
                     write_arrays(path, compute(*arguments))
         return path
+
+    def has(self, compute: Callable[..., Arrays], *arguments: Any) -> bool:
+        """Whether `entry` has been written."""
+        return self._path(compute, *arguments).exists()
+
+    def _path(self, compute: Callable[..., Arrays], *arguments: Any) -> Path:
+        key = fingerprint(__version__, _KeyWriter(self).write([compute, *arguments]))
+        return self.folder / compute.__name__.strip("_<>") / f"{key}.npz"
 
     def arrays(self, compute: Callable[..., Arrays], *arguments: Any) -> dict[str, np.ndarray]:
         """Like `entry`, but read into memory."""

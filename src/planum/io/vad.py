@@ -4,29 +4,25 @@ import math
 import threading
 import warnings
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from planum.io.audio import read_audio
-
-_RATE_HZ = 16_000
+RATE_HZ = 16_000
 _FRAME = 512
 _CHUNK_FRAMES = 1000
 _LEAD_IN_FRAMES = 125
 _MODEL_IN_USE = threading.Lock()
 
 
-def speech_spans(path: str | Path, *, channel: int | str | None = None) -> np.ndarray:
-    """(n, 2) starts and stops in seconds, by Silero VAD. Pauses under 1 s stay within a span."""
+def speech_spans(waveform: np.ndarray) -> np.ndarray:
+    """16 kHz sound to (span, 2) seconds, by Silero VAD. Pauses under 1 s stay within a span."""
     import torch
 
-    waveform = read_audio(path, _RATE_HZ, channel=channel)
     chunks = torch.from_numpy(_chunks(waveform))
     with _MODEL_IN_USE, torch.no_grad():  # The model carries state from frame to frame.
         silero, model = _detector()
-        probabilities = model.audio_forward(chunks, _RATE_HZ)
+        probabilities = model.audio_forward(chunks, RATE_HZ)
     probabilities = torch.cat([probabilities[0], probabilities[1:, _LEAD_IN_FRAMES:].flatten()])
     spans = silero.get_speech_timestamps_from_probs(
         probabilities[: math.ceil(len(waveform) / _FRAME)].tolist(),
@@ -34,7 +30,7 @@ def speech_spans(path: str | Path, *, channel: int | str | None = None) -> np.nd
         speech_pad_ms=100,
         audio_length_samples=len(waveform),
     )
-    return np.array([(span["start"], span["end"]) for span in spans]).reshape(-1, 2) / _RATE_HZ
+    return np.array([(span["start"], span["end"]) for span in spans]).reshape(-1, 2) / RATE_HZ
 
 
 def _chunks(waveform: np.ndarray) -> np.ndarray:

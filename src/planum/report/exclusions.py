@@ -2,10 +2,28 @@
 
 import pandas as pd
 
-from planum.report.page import Block, Section, Table
+from planum.core.flow import flow_table, unequal_losses
+from planum.core.result import Result
+from planum.report.page import Block, Points, Section, Table
 from planum.report.wording import count, joined
 
 _MOST_ROWS = 500
+
+
+def flow_section(result: Result) -> Section:
+    flow = flow_table(result.study, result.inputs.values())
+    kinds = ("people", "recordings", "seconds")
+    rows = [
+        [str(group), *(f"{row[f'{kind}_kept']:,} of {row[kind]:,}" for kind in kinds)]
+        for group, row in flow.iterrows()
+    ]
+    blocks: list[Block] = [
+        Points("Losses differ between the groups", unequal_losses(flow), "warning"),
+        Table("What each group kept", ["Group", "People", "Recordings", "Seconds"], rows),
+    ]
+    return Section(
+        "Participants", blocks if rows else [], {"flow": flow.reset_index(names="group")}
+    )
 
 
 def exclusions_section(qc: pd.DataFrame) -> Section:

@@ -78,13 +78,7 @@ def _data(result: Result) -> Iterator[str]:
         yield f"The target was {data.get('target')}, from {labels.min():g} to {labels.max():g}."
     if data.get("query"):
         yield f"Recordings were selected by: {data['query']}."
-    if data.get("whole_turns"):
-        yield f"Each of the subject's turns longer than {data['window_s']:g} s was one sample."
-    elif "windows_per_sample" in data:
-        yield (
-            f"The subject's speech was cut into windows of {data['window_s']:g} s. Each window was "
-            f"centred, and a sample pooled {data['windows_per_sample']} of them."
-        )
+    yield from getattr(study.source, "sampling", ())
     if "bold" in study.table and "hrf_delay_s" in data:
         drifts = f"drifts slower than {data['high_pass_s']:g} s" if data["high_pass_s"] else "trend"
         yield (

@@ -60,6 +60,8 @@ _CONFOUNDS = {
     "face_size_px": "size of the face in pixels",
 }
 _FAMILIES = {
+    "measures": "timing, voice quality and the speed of movement",
+    "columns": "columns of the manifest",
     "tv": "movements of the lips and tongue",
     "fau": "movements of the face",
     "joint": "the voice and the face together",

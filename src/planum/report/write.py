@@ -7,15 +7,17 @@ from planum.core.result import Result
 from planum.report.board import write_board
 from planum.report.calibration import calibration_section
 from planum.report.errors import errors_section
-from planum.report.exclusions import exclusions_section
+from planum.report.exclusions import exclusions_section, flow_section
 from planum.report.explanations import explanations_section
 from planum.report.features import effects_section
+from planum.report.measures import measures_section
 from planum.report.methods import methods_section
 from planum.report.page import Section, write_page
 from planum.report.reliability import reliability_section
 from planum.report.scores import comparisons_section, result_section, systems_section
 from planum.report.spectra import spectra_section
 from planum.report.subjects import subjects_section
+from planum.report.tasks import tasks_section
 
 
 def write_report(result: Result, output_dir: str | Path) -> None:
@@ -23,11 +25,14 @@ def write_report(result: Result, output_dir: str | Path) -> None:
     output_dir, metrics = Path(output_dir), result.metrics
     sections = [
         result_section(result),
+        flow_section(result),
         systems_section(result),
+        tasks_section(result),
         comparisons_section(result),
         errors_section(result),
         subjects_section(result),
         calibration_section(result),
+        measures_section(result),
         spectra_section(result),
         effects_section(result),
         reliability_section(result),

@@ -48,6 +48,8 @@ def from_format_1(
         arrays = {array_hash(array): array for array in arrays.values()}
     else:
         model = _renamed(described["model"])
+        if model["source"]["$class"] == "Interviews":
+            model["source"]["by_task"] = False
         classes = model.pop("classes")
         model["target"] = (
             {"$class": "Classes", "classes": classes} if classes else {"$class": "Rating"}

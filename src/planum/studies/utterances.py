@@ -53,7 +53,7 @@ class Utterances(Source):
         sounds = survey_sounds(files, workspace, problems)
         problems.raise_any()
         qc = pd.DataFrame([self._qc_row(sound) for sound in sounds], rows.index)
-        qc = rows[["id", "subject"]].join(qc)
+        qc = rows[["id", "subject"]].join(qc).join(rows[["label"] if self.target else []])
         used = qc["status"] == "used"
         if rows["label"][used].nunique(dropna=False) < (2 if self.target else 1):
             first = qc.index[~used][0]

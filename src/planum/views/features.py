@@ -9,7 +9,7 @@ from planum.core.spec import Storable
 from planum.encoders.base import EncoderFactory
 from planum.encoders.spectrum import Bands
 
-FORMS = ("spectra", "matrices", "lags", "windows")
+FORMS = ("spectra", "matrices", "lags", "windows", "movement")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,14 +22,22 @@ class TrackFeatures(Storable):
         One of the forms of `planum.core.inputs.TrackLayout`. "lags" reaches as far as the
         copies at the view's own delay do.
     scales
-        Delays in frames. None is the view's own delay. A view leaves out those whose copies
-        do not fit into its windows.
+        Delays in frames. A view leaves out those whose copies do not fit into its windows.
+    delay_shares
+        Without ``scales``: the delays, as shares of the view's own.
+    n_delays
+        Copies of each channel, for a view that sets none.
+    glottal
+        Whether tract variables from an inverter include its glottal ones.
     encoders
         Candidates. Inner folds choose among several.
     """
 
     form: str = "spectra"
     scales: Sequence[int] | None = None
+    delay_shares: Sequence[float] = (1,)
+    n_delays: int = 15
+    glottal: bool = False
     encoders: Sequence[EncoderFactory] = (partial(Bands),)
 
     def __post_init__(self) -> None:
@@ -42,5 +50,7 @@ class TrackFeatures(Storable):
             raise PlanumError(
                 f"features.scales is {self.scales}. List delays in frames, such as [1,3,7,15]."
             )
+        if not (self.delay_shares and all(0 < share <= 100 for share in self.delay_shares)):
+            raise PlanumError(f"features.delay_shares is {self.delay_shares}. List some above 0.")
         if not self.encoders:
             raise PlanumError("features.encoders is empty. List at least one encoder.")

@@ -20,6 +20,7 @@ class FisherView(SoundView):
     """MFCCs, pitch and intensity with their deltas. The settings are those of `FisherVector`."""
 
     phrase = "Praat's MFCCs, pitch and intensity, with their differences [@lobes]"
+    blocking_s = 0.002
 
     n_components: int = field(default=4, compare=False)
     neutral: str | None = field(default="neutral", compare=False)

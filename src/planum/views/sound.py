@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,20 +14,29 @@ from planum.core.study import Study
 from planum.functional.descriptors import RATE_HZ
 from planum.io.cache import Arrays
 from planum.io.workspace import Workspace
+from planum.studies.speech import spans
 from planum.studies.speech.files import Excerpt
-from planum.studies.speech.samples import SpeechStudy
-from planum.views.base import View
+from planum.views.speech import SpeechView, speech_of
 
-Measure = Callable[[np.ndarray], np.ndarray]
+Measure = Callable[[Sequence[np.ndarray]], np.ndarray]
+#: With less work than this, in seconds, starting processes takes longer than it saves.
+_WORTH_PROCESSES_S = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class SoundView(View):
+class SoundView(SpeechView):
     """A measure of each sample's sound: an interview's windows, an utterance or a stimulus."""
+
+    #: Roughly how long a second of sound keeps other threads from running, as Praat does.
+    blocking_s: ClassVar[float] = 0
 
     @abstractmethod
     def measure(self, waveform: np.ndarray) -> np.ndarray:
         """From a sample's spans, joined as mono float32 at 16 kHz, to an array."""
+
+    def measure_spans(self, waveforms: Sequence[np.ndarray]) -> np.ndarray:
+        """Override it where a join between two spans must not be taken for sound."""
+        return self.measure(np.concatenate(waveforms))
 
     def layout(self, example: np.ndarray) -> Layout:
         """What the arrays mean, given one. Override it to name them, or if their length varies."""
@@ -40,8 +50,15 @@ class SoundView(View):
         if not sounds:
             raise NoFiles("no sample has audio. Name each recording's file in an audio column.")
         view = self.on(workspace)
-        job = partial(workspace.cache.entry, _measures, view.measure)
-        entries = workspace.workers.map(job, list(sounds.values()), f"Measuring {name}")
+        job, every = (_measures, view.measure_spans), list(sounds.values())
+        waiting = (s for s in every if self.blocking_s and not workspace.cache.has(*job, s))
+        waiting_s = sum(spans.lengths(part.spans_s).sum() for sound in waiting for part in sound)
+        entries = workspace.workers.map(
+            partial(workspace.cache.entry, *job),
+            every,
+            f"Measuring {name}",
+            processes=self.blocking_s * waiting_s > _WORTH_PROCESSES_S,
+        )
         found = {s: CachedArray(entry, "0") for s, entry in zip(sounds, entries, strict=True)}
         layout = view.layout(next(iter(found.values())).read())
         items = [found.get(sample) if sample else None for sample in speech.samples]
@@ -52,15 +69,6 @@ class SoundView(View):
         return self
 
 
-def speech_of(study: Study) -> SpeechStudy:
-    if not isinstance(study, SpeechStudy):
-        raise NoFiles(
-            "the study has no speech. It takes an audio column, or for listeners a stim_file "
-            "column of sound files in their events."
-        )
-    return study
-
-
 def _measures(measure: Measure, excerpts: Sequence[Excerpt]) -> Arrays:
-    waveform = np.concatenate([span for excerpt in excerpts for span in excerpt.read(RATE_HZ)])
-    return {"0": np.asarray(measure(waveform))}
+    waveforms = [span for excerpt in excerpts for span in excerpt.read(RATE_HZ)]
+    return {"0": np.asarray(measure(waveforms))}

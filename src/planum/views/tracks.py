@@ -25,10 +25,9 @@ from planum.io.workspace import Workspace
 from planum.nn.tdec import TDECCorrelation, TDECEigenspectrum
 from planum.studies.speech.recordings import Recording
 from planum.studies.speech.samples import SpeechSample, SpeechStudy
-from planum.views.base import View
 from planum.views.features import TrackFeatures
 from planum.views.signals import Request, Signal
-from planum.views.sound import speech_of
+from planum.views.speech import SpeechView, speech_of
 
 #: The copies must overlap in this many frames of a window.
 LEAST_OVERLAP = 5
@@ -39,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrackView(View):
+class TrackView(SpeechView):
     """Time-delay embedded correlation of a `Signal`.
 
     Parameters
@@ -51,7 +50,7 @@ class TrackView(View):
     delay_frames
         Replaces ``delay_s``, whatever the frame rate.
     n_delays
-        Copies of each channel.
+        Copies of each channel. None takes the features'.
     bands
         Ranges of normalised rank, for `planum.encoders.spectrum.Bands`.
     """
@@ -59,17 +58,21 @@ class TrackView(View):
     channels: Sequence[str] | None = None
     delay_s: float = 0.07
     delay_frames: int | None = None
-    n_delays: int = 15
+    n_delays: int | None = None
     bands: Sequence[tuple[float, float]] = ((0, 0.03), (0.95, 1))
     features: TrackFeatures = field(default_factory=TrackFeatures)
 
     def __post_init__(self) -> None:
         check_bands(self.bands)
-        Delays(1 if self.delay_frames is None else self.delay_frames, self.n_delays)
+        Delays(1 if self.delay_frames is None else self.delay_frames, self.copies)
         if not (isinstance(self.delay_s, int | float) and 0 < self.delay_s < 3600):
             raise PlanumError(f"delay_s is {self.delay_s!r}. Give seconds, such as 0.07.")
         if isinstance(self.channels, str) or (self.channels is not None and not self.channels):
             raise PlanumError(f"channels is {self.channels!r}. List some, as [LA,LP], or use null.")
+
+    @property
+    def copies(self) -> int:
+        return self.features.n_delays if self.n_delays is None else self.n_delays
 
     @abstractmethod
     def signal(self, name: str, study: SpeechStudy, workspace: Workspace) -> Signal:
@@ -119,13 +122,14 @@ class TrackView(View):
         form = self.features.form
         n_frames = round(study.window_s * signal.rate_hz)
         own = self.delay_frames or max(round(self.delay_s * signal.rate_hz), 1)
-        wanted = self.features.scales or [own]
+        shares = self.features.delay_shares
+        wanted = self.features.scales or sorted({max(round(share * own), 1) for share in shares})
         longest = n_frames - LEAST_OVERLAP
-        delays = tuple(delay for delay in wanted if delay * (self.n_delays - 1) <= longest)
+        delays = tuple(delay for delay in wanted if delay * (self.copies - 1) <= longest)
         if not delays:
-            need_s = (min(wanted) * (self.n_delays - 1) + LEAST_OVERLAP) / signal.rate_hz
-            raise PlanumError(
-                f"data.window_s is {study.window_s:g}, but the {name} view's {self.n_delays} "
+            need_s = (min(wanted) * (self.copies - 1) + LEAST_OVERLAP) / signal.rate_hz
+            raise NoFiles(
+                f"data.window_s is {study.window_s:g}, but the {name} view's {self.copies} "
                 f"copies need {need_s:.2f} s. Use longer windows, or lower views.{name}.n_delays."
             )
         if len(delays) < len(wanted):
@@ -133,12 +137,13 @@ class TrackView(View):
                 f"Only delays of {listing(map(str, delays))} frames fit into {name}'s windows."
             )
         n_channels = len(signal.channels)
-        n_rows = Delays(1, self.n_delays).rows(n_channels)
+        n_rows = Delays(1, self.copies).rows(n_channels)
         windows = (1, -1) if study.whole_turns else (study.windows_per_group, n_frames)
         shape = {
             "spectra": (len(delays), n_rows),
             "matrices": (len(delays), n_rows, n_rows),
-            "lags": (n_channels, n_channels, max(delays) * (self.n_delays - 1) + 1),
+            "lags": (n_channels, n_channels, max(delays) * (self.copies - 1) + 1),
+            "movement": (2, n_channels),
             "windows": (windows[0], signal.width, windows[1]),
         }[form]
         limits.SAMPLE_MB.check(abs(np.prod(shape)) * 4e-6, f"One sample of the {name} view")
@@ -148,7 +153,7 @@ class TrackView(View):
             form=form,
             rate_hz=signal.rate_hz,
             delays_frames=delays,
-            n_delays=self.n_delays,
+            n_delays=self.copies,
             bands=check_bands(self.bands),
             origins=signal.origins,
         )
@@ -167,7 +172,7 @@ def _extract(
         _coordination, signal, layout, window_s, workspace, recordings, windows
     )
     with np.load(path) as entry:
-        items = entry.get("spectra", [CachedArray(path, str(n)) for n in range(len(windows))])
+        items = entry.get("all", [CachedArray(path, str(n)) for n in range(len(windows))])
         counts = Counter(entry["constant"].tolist())
     return list(items), {recording.id: counts[recording.row] for recording in recordings}
 
@@ -188,8 +193,8 @@ def _coordination(
     try:
         arrays = _arrays(groups, layout, workspace.device)
         means = (_mean(list(islice(arrays, len(own))), layout.form) for own in windows)
-        if layout.form == "spectra":  # Small enough to be read whole.
-            yield "spectra", np.stack(list(means))
+        if layout.form in ("spectra", "movement"):  # Small enough to be read whole.
+            yield "all", np.stack(list(means))
         else:
             yield from ((str(n), array.astype(np.float32)) for n, array in enumerate(means))
     except PlanumError as error:
@@ -212,6 +217,15 @@ def _arrays(groups: list, layout: TrackLayout, device: str) -> Iterator[np.ndarr
             x = torch.from_numpy(np.array(alike[start : start + BATCH], float)).to(device)
             if layout.form == "lags":
                 x = lag_correlations(x, layout.shape[-1])
+            elif layout.form == "movement":
+                x = _movement(x, layout.rate_hz)
             elif layout.form != "windows":
                 x = torch.stack([layer(d, layout.n_delays)(x) for d in layout.delays_frames], 1)
             yield from x.cpu().numpy()
+
+
+def _movement(x: torch.Tensor, rate_hz: float) -> torch.Tensor:
+    """``(batch, 2, channel)``: the mean speed, and the range from the 5th to the 95th centile."""
+    speed = x.diff(dim=-1).abs().mean((1, 3)) * rate_hz
+    low, high = x.quantile(x.new_tensor([0.05, 0.95]), dim=-1).mean(2)
+    return torch.stack([speed, high - low], 1)

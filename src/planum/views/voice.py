@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from planum.core.errors import NoFiles, PlanumError
+from planum.functional.glottis import GLOTTAL_VARIABLES
 from planum.inversion.front_ends import FRAME_RATE_HZ
 from planum.inversion.inverter import TRACT_VARIABLES, InverterChoice, SpeechInverter
 from planum.io.cells import listing
@@ -27,8 +28,8 @@ class TractVariables(TrackView):
     Parameters
     ----------
     channels
-        None is every column of the tables, or the inverter's six constriction variables.
-        Name its other outputs, such as the glottal ones, to add them.
+        None is every column of the tables, or the inverter's six constriction variables, and
+        its glottal ones if the features ask for them.
     through_inverter
         Hand over windows of the inverter's input features, for an encoder that trains the
         inverter. The layout's ``channels`` still name the outputs that are wanted.
@@ -73,7 +74,8 @@ class TractVariables(TrackView):
         self, name: str, channels: Sequence[str] | None, workspace: Workspace
     ) -> SoundSignal:
         inverter = self.inverter.load().to(workspace.device)
-        usual = [each for each in inverter.channels if each in TRACT_VARIABLES]
+        wanted = TRACT_VARIABLES + GLOTTAL_VARIABLES if self.features.glottal else TRACT_VARIABLES
+        usual = [each for each in inverter.channels if each in wanted]
         chosen = tuple(channels or usual or inverter.channels)
         rows: Sequence[int] = _rows(name, chosen, inverter.channels)
         if self.through_inverter:

@@ -1,32 +1,43 @@
 """What became of each recording, and the measures that should not predict a label."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from planum.studies.interviews.sampling import Cut, Item
+from planum.studies.interviews.pools import Pool
 from planum.studies.interviews.survey import length_mismatch
 from planum.studies.speech import spans
 from planum.studies.speech.recordings import Recording
+from planum.studies.speech.samples import SpeechSample
 
 
-def qc_row(item: Item, index: int, need: str, max_mismatch_s: float) -> dict[str, Any]:
-    """The row of ``qc.csv`` for one of an item's recordings. ``need`` says what a sample takes."""
-    recording = item.recordings[index]
-    own = [
-        {column: windows[windows[:, 0] == index, 1:] for column, windows in sample.items()}
-        for sample in item.samples
-        if any((windows[:, 0] == index).any() for windows in sample.values())
-    ]
+def qc_rows(pool: Pool, need: str, max_mismatch_s: float) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each recording's row of ``qc.csv``. ``need`` says what a sample takes."""
+    samples = defaultdict(list)
+    for sample in pool.samples:
+        for row in sample.recordings:
+            samples[row].append(sample)
+    for recording in pool.recordings:
+        yield recording.row, _qc_row(pool, recording, samples[recording.row], need, max_mismatch_s)
+
+
+def _qc_row(
+    pool: Pool,
+    recording: Recording,
+    samples: Sequence[SpeechSample],
+    need: str,
+    max_mismatch_s: float,
+) -> dict[str, Any]:
     speech_s = spans.lengths(recording.speech).sum()
     row: dict[str, Any] = {"speech_s": round(speech_s, 2), "turns": len(recording.speech)}
-    reasons, notes = [], []
+    reasons, notes, most_s = [], [], 0.0
     for column, file in recording.files.items():
-        used_s = sum(spans.lengths(sample[column]).sum() for sample in own if column in sample)
-        usable_s = spans.lengths(recording.usable(column)).sum()
-        measures = {"samples": sum(column in sample for sample in own), "used_s": round(used_s, 2)}
-        measures |= file.qc(recording.speech)
+        own = [s.spans[column] for s in samples if column in s.spans]
+        used_s = sum(spans.lengths(each[each[:, 0] == recording.row, 1:]).sum() for each in own)
+        usable_s, most_s = spans.lengths(recording.usable(column)).sum(), max(most_s, used_s)
+        measures = {"samples": len(own), "used_s": round(used_s, 2)} | file.qc(recording.speech)
         row |= {f"{column}_{name}": value for name, value in measures.items()}
 
         faults = []
@@ -35,58 +46,65 @@ def qc_row(item: Item, index: int, need: str, max_mismatch_s: float) -> dict[str
         elif speech_s - usable_s > max(0.5, 0.01 * speech_s):
             lack = "silent" if column == "audio" else "lost"
             faults.append(f"{speech_s - usable_s:.1f} s of the subject's speech is {lack}")
-        if recording.has(column) and not used_s and (own or faults):
+        if recording.has(column) and not used_s and (samples or faults):
             faults.append(f"its {usable_s:.1f} s do not fill {need}")
-        reasons += [f"{column}: {', and '.join(faults)}"] if faults else []
+        elif used_s and not any(column in sample.windows for sample in samples):
+            faults.append(f"its {usable_s:.1f} s do not fill {need}, which views of tracks need")
+        if faults:
+            reasons.append(f"{column}: {', and '.join(faults)}")
         found = (*file.notes, length_mismatch(recording, column, max_mismatch_s))
         notes += [f"{column}: {note}" for note in found if note]
     if not recording.files:
-        reasons.append("the row names no audio, tract or face file")
-    elif not own and len(reasons) < len(recording.files):
-        reasons.insert(0, _too_short(item, recording, need))
+        reasons.append(recording.left_out.get("", "the row names no audio, tract or face file"))
+    elif not samples and len(reasons) < len(recording.files):
+        reasons.insert(0, _too_short(pool, recording, need))
     return {
         "id": recording.id,
         "subject": recording.subject,
-        "status": "left out" if not own else "partly used" if reasons else "used",
-        "samples": len(own),
+        "status": "left out" if not samples else "partly used" if reasons else "used",
+        "samples": len(samples),
         "reason": "; ".join(reasons),
+        "used_s": round(most_s, 2),
         **row,
         "notes": "; ".join([*notes, *recording.notes]),
     }
 
 
-def confounds(item: Item, columns: Sequence[str]) -> list[dict[str, float]]:
+def confounds(pool: Pool, columns: Sequence[str]) -> list[dict[str, float]]:
     """For each sample: the amount of speech, its turns' length, and its files' rate and quality."""
-    speech_s = sum(spans.lengths(each.speech).sum() for each in item.recordings)
-    qualities = [
-        {column: file.qc(each.speech) for column, file in each.files.items()}
-        for each in item.recordings
-    ]
+    speech_s = sum(spans.lengths(each.speech).sum() for each in pool.recordings)
+    qualities = {
+        each.row: {column: file.qc(each.speech) for column, file in each.files.items()}
+        for each in pool.recordings
+    }
     rows = []
-    for sample in item.samples:
-        row = {"speech_s": speech_s, "turn_s": _mean_turn_s(item, sample)}
-        indices = next(iter(sample.values()))[:, 0].astype(int)
+    for sample in pool.samples:
+        own = next(iter(sample.spans.values()))
+        row = {"speech_s": speech_s, "turn_s": _mean_turn_s(sample, own)}
         for column in columns:
-            found = [qualities[i].get(column, {"rate_hz": np.nan, "tracked": 0}) for i in indices]
+            absent = {"rate_hz": np.nan, "tracked": 0}
+            found = [qualities[int(number)].get(column, absent) for number in own[:, 0]]
             for name in ("rate_hz",) if column == "audio" else ("rate_hz", "tracked"):
                 row[f"{column}_{name}"] = sum(each[name] for each in found) / len(found)
         rows.append(row)
     return rows
 
 
-def _mean_turn_s(item: Item, sample: Cut) -> float:
+def _mean_turn_s(sample: SpeechSample, own: np.ndarray) -> float:
     lengths_s = []
-    for index, start_s, stop_s in next(iter(sample.values())):
-        speech = item.recordings[int(index)].speech
+    for row, start_s, stop_s in own:
+        speech = sample.recordings[int(row)].speech
         start, stop = speech[np.searchsorted(speech[:, 0], (start_s + stop_s) / 2) - 1]
         lengths_s.append(stop - start)
     return float(np.mean(lengths_s))
 
 
-def _too_short(item: Item, recording: Recording, need: str) -> str:
+def _too_short(pool: Pool, recording: Recording, need: str) -> str:
     lengths_s = spans.lengths(recording.speech)
-    pooled = f", and pool {item.name} has no other windows to spare" * (len(item.recordings) > 1)
-    return (
+    reason = (
         f"{lengths_s.sum():.1f} s of speech, at most {lengths_s.max():.1f} s at a stretch, is too "
-        f"little for {need}{pooled}"
+        f"little for {need}"
     )
+    if len(pool.recordings) > 1:
+        reason += f", and pool {pool.name} has no other windows to spare"
+    return reason

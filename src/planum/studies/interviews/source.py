@@ -1,20 +1,25 @@
 """From a manifest of interviews to a `SpeechStudy`."""
 
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import pandas as pd
 
-from planum.core.errors import PlanumError, Problems
+from planum.core.errors import Problems
 from planum.io.manifest import Manifest, locate
 from planum.io.notes import summary
 from planum.io.workspace import Workspace
-from planum.studies.interviews import accounts, sampling
-from planum.studies.interviews.sampling import Item
+from planum.studies.interviews import sampling
+from planum.studies.interviews.pools import Pool, pools_of
 from planum.studies.interviews.settings import InterviewSettings
+from planum.studies.interviews.sizes import USUAL, Size, fit_size
+from planum.studies.interviews.study import study_of
 from planum.studies.interviews.survey import survey
+from planum.studies.interviews.tasks import has_tasks, study_of_tasks, visits_of
 from planum.studies.simulated.interviews import simulated_interviews
 from planum.studies.speech.clocks import Clock
 from planum.studies.speech.recordings import Recording
@@ -29,18 +34,49 @@ class Interviews(InterviewSettings):
         """Read the study. Every file is decoded to its end, the first time that it is seen."""
         problems = Problems()
         manifest = self._manifest(workspace, problems)
+        recordings = self._survey(manifest, workspace, problems)
+        by_task, notes = has_tasks(self, manifest)
+        source = replace(self, clocks=self._clocks(recordings), by_task=by_task)
+        recordings = [source._fast_enough(recording) for recording in recordings]
+        names = visits_of(manifest) if by_task else manifest.table.get("pool", {})
+        named = {} if self.whole_turns else dict(names)
+        pools = pools_of(recordings, named, manifest, self.target, problems)
+        problems.raise_any()
+        study = (
+            study_of_tasks(source, pools, manifest)
+            if by_task
+            else source._of_pools(pools, manifest)
+        )
+        return replace(study, notes=(*manifest.notes, *notes, *study.notes, *summary(study.qc)))
+
+    def _survey(
+        self, manifest: Manifest, workspace: Workspace, problems: Problems
+    ) -> list[Recording]:
         rows = [(n, manifest.place(n), row) for n, row in manifest.table.to_dict("index").items()]
         job = partial(survey, self, workspace.cache, tuple(problems.messages))
+        surveyed = workspace.workers.map(job, rows, "Reading recordings")
+        missing = defaultdict(list)
+        for message in problems.messages:
+            if found := re.match(r"(.*?, row \d+): \w+ file .* does not exist", message):
+                missing[found[1]].append(message)
+        unreadable = {
+            each.row: faults for each, own, _ in surveyed if (faults := missing[each.place] + own)
+        }
+        skipped = unreadable if len(unreadable) <= self.max_unreadable else {}
         recordings = []
-        for recording, messages in workspace.workers.map(job, rows, "Reading recordings"):
+        for recording, own, others in surveyed:
+            if faults := skipped.get(recording.row):
+                problems.messages = [m for m in problems.messages if m not in faults]
+                reason = "; ".join(fault.removeprefix(f"{recording.place}: ") for fault in faults)
+                recording = replace(recording, files={}, left_out={"": reason})
+            else:
+                problems.messages += [*own, *others]
             recordings.append(recording)
-            problems.messages += messages
-        source = replace(self, clocks=self._clocks(recordings))
-        recordings = [source._fast_enough(recording) for recording in recordings]
-        items = [self._item(*pool) for pool in self._pools(recordings, manifest, problems)]
-        problems.raise_any()
-        study = source._study(items, manifest)
-        return replace(study, notes=(*manifest.notes, *study.notes, *summary(study.qc)))
+        if unreadable and not skipped and len(unreadable) <= 0.1 * len(rows):
+            problems.messages[-1] += (
+                f"\nTo go on without unreadable rows, set data.max_unreadable={len(unreadable)}."
+            )
+        return recordings
 
     def _manifest(self, workspace: Workspace, problems: Problems) -> Manifest:
         query = self.query or (None if self.manifest else self.simulated_query)
@@ -82,102 +118,22 @@ class Interviews(InterviewSettings):
                 )
         return recording
 
-    def _pools(
-        self, recordings: Sequence[Recording], manifest: Manifest, problems: Problems
-    ) -> list[tuple[str, list[Recording]]]:
-        """Each pool or lone recording, under a name that no other has."""
-        table, pools = manifest.table, defaultdict(list)
-        for each in recordings:
-            pool = table["pool"][each.row] if "pool" in table and not self.whole_turns else ""
-            pools[each.subject, pool or each.id, "pool" if pool else "id"].append(each)
-        for (_, name, _), members in pools.items():
-            labels = table["label"][[each.row for each in members]].drop_duplicates()
-            if len(labels) > 1:
-                problems.add(
-                    f"{manifest.place(labels.index[1])}: {self.target} is {labels.iloc[1]}, but "
-                    f"{labels.iloc[0]} in row {labels.index[0]} of the same pool, {name}. "
-                    "Pool only recordings that share their target."
-                )
-        for width in (slice(1, 2), slice(2), slice(3)):
-            names = ["_".join(key[width]) for key in pools]
-            if len(set(names)) == len(names):
-                break
-        return list(zip(names, pools.values(), strict=True))
-
-    def _item(self, name: str, recordings: Sequence[Recording]) -> Item:
+    def _of_pools(self, pools: Sequence[Pool], manifest: Manifest) -> SpeechStudy:
+        """A row per sample: of consecutive windows, or for short material of all the speech."""
+        size = self.given_size or self.sizes.get("")
+        if size is None and fit_size([p.recordings for p in pools], USUAL.n_windows) == USUAL:
+            usual = replace(self, window_s=USUAL.window_s, windows_per_sample=USUAL.n_windows)
+            return usual._of_pools(pools, manifest)
+        source, cut = self, sampling.pooled_windows
+        if not self.given_size:
+            pools = [pool.trimmed() for pool in pools]
+            size = size or fit_size([pool.recordings for pool in pools], USUAL.n_windows)
+            source, cut = replace(self, sizes={"": size}), sampling.shares
+        size = cast(Size, size)
+        need = f"a sample of {size}"
         if self.whole_turns:
-            samples = sampling.whole_turns(recordings, self.window_s)
+            need = f"a turn of over {size.window_s:g} s"
+            pools = [replace(p, samples=sampling.whole_turns(p.recordings, size)) for p in pools]
         else:
-            samples = sampling.pooled_windows(recordings, self.window_s, self.windows_per_sample)
-        return Item(name, tuple(recordings), tuple(samples))
-
-    def _study(self, items: Sequence[Item], manifest: Manifest) -> SpeechStudy:
-        need = f"a sample of {self.windows_per_sample} windows of {self.window_s:g} s"
-        if self.whole_turns:
-            need = f"a turn of over {self.window_s:g} s"
-        accounted = {
-            recording.row: accounts.qc_row(item, index, need, self.max_mismatch_s)
-            for item in items
-            for index, recording in enumerate(item.recordings)
-        }
-        unlabelled = manifest.left_out.assign(status="left out", samples=0).to_dict("index")
-        qc = pd.DataFrame([row for _, row in sorted((accounted | unlabelled).items())])
-        qc = qc[list(dict.fromkeys(["id", "subject", "status", "samples", "reason", *qc]))]
-
-        samples = [(item, n, s) for item in items for n, s in enumerate(item.samples, 1)]
-        rows = [item.recordings[int(next(iter(s.values()))[0, 0])].row for item, _, s in samples]
-        covariates = manifest.table.loc[rows].reset_index(drop=True)
-        self._require_samples(covariates["label"], manifest, qc)
-        table = covariates[covariates.columns.intersection(["subject", "label", "visit"])].assign(
-            id=[f"{item.name}-{number}" for item, number, _ in samples],
-            item=[item.name for item, _, _ in samples],
-            observer="",
-        )
-        measures = [row for item in items for row in accounts.confounds(item, self.signals)]
-        confounds = pd.DataFrame(measures)
-        return SpeechStudy(
-            table=table,
-            covariates=covariates,
-            confounds=confounds.loc[:, confounds.round(6).nunique() > 1],
-            qc=qc,
-            source=self,
-            notes=self._notes(items),
-            simulated=not self.manifest,
-            samples=[item.speech_sample(sample) for item, _, sample in samples],
-            recordings=[recording for item in items for recording in item.recordings],
-            window_s=self.window_s,
-            windows_per_group=1 if self.whole_turns else self.windows_per_sample,
-            whole_turns=self.whole_turns,
-            clocks=self.clocks,
-        )
-
-    def _require_samples(self, labels: pd.Series, manifest: Manifest, qc: pd.DataFrame) -> None:
-        lost = manifest.table[~manifest.table["label"].isin(labels)]
-        if len(labels) and (self.regression or lost.empty):
-            return
-        whose = f" whose {self.target} is {lost['label'].iloc[0]}" if len(labels) else ""
-        example = qc[qc["id"] == lost["id"].iloc[0]].iloc[0]
-        raise PlanumError(
-            f"{manifest.path.name}: no recording{whose} gives a sample. For {example['id']}, "
-            f"{example['reason']}. Lower data.window_s or data.windows_per_sample, or join "
-            "a subject's short recordings with a pool column."
-        )
-
-    def _notes(self, items: Sequence[Item]) -> tuple[str, ...]:
-        recordings = [recording for item in items for recording in item.recordings]
-        notes = [
-            f"The {column} files' frame rates are hidden: each is cut to {clock.band_hz:g} Hz, "
-            f"given the noise floor of {clock.slowest_hz:g} frames a second and resampled to "
-            f"{clock.rate_hz:g}."
-            for column, clock in self.clocks.items()
-            if clock.equalised
-        ]
-        unused = Counter(column for each in recordings for column in each.left_out)
-        return (
-            *notes,
-            *(
-                f"The {column} file is left out in {count} of {len(recordings)} recordings. "
-                "qc.csv says why."
-                for column, count in unused.items()
-            ),
-        )
+            pools = [replace(pool, samples=cut(pool.recordings, size)) for pool in pools]
+        return study_of(source, pools, [(pool, need) for pool in pools], manifest, size)

@@ -27,14 +27,17 @@ def survey(
     cache: Cache,
     known: Sequence[str],
     row: tuple[int, str, dict[str, Any]],
-) -> tuple[Recording, list[str]]:
-    """Read what a row's files hold, and list what is wrong beyond the ``known`` problems."""
+) -> tuple[Recording, list[str], list[str]]:
+    """Read what a row's files hold. Also lists the unreadable ones, and what else is wrong.
+
+    ``known`` are the problems that the manifest already showed.
+    """
     number, place, cells = row
-    problems = Problems()
+    unreadable, problems = Problems(), Problems()
     files: dict[str, File] = {}
     remarks = []
     for column in (name for name in source.signals if cells.get(name)):
-        with problems.at(place), noting() as notes:
+        with unreadable.at(place), noting() as notes:
             files[column] = _survey_file(source, column, cells, cache)
         remarks += [f"{column}: {remark}" for remark in notes]
     recording = Recording(
@@ -56,7 +59,7 @@ def survey(
         if not len(recording.usable(column)):
             lack = "silent" if column == "audio" else "lost"
             recording = recording.without(column, f"it is {lack} wherever the subject speaks")
-    return recording, problems.messages
+    return recording, unreadable.messages, problems.messages
 
 
 def length_mismatch(recording: Recording, column: str, allowed_s: float) -> str:
@@ -120,7 +123,7 @@ def _with_turns(
         )
     if (last_s := max(turn.stop_s for turn in turns)) + 30 < end_s / 2:
         note(f"they stop at {last_s:.0f} s of {end_s:.0f} s, and the rest is not used")
-    recording = replace(recording, speech=_join_pauses(speech, turns, source.max_pause_s))
+    recording = _speaking(recording, _join_pauses(speech, turns, source.max_pause_s), turns)
     if "face" in recording.files and (
         mismatch := length_mismatch(recording, "face", source.max_mismatch_s)
     ):
@@ -142,6 +145,20 @@ def _join_pauses(speech: np.ndarray, turns: list[Turn], max_pause_s: float) -> n
     return spans.subtract(np.array([[speech[0, 0], speech[-1, 1]]]), pauses[breaks])
 
 
+def _speaking(recording: Recording, speech: np.ndarray, turns: Sequence[Turn]) -> Recording:
+    """With its speech, and the silence before each span as a latency or a long pause."""
+    stops_s = np.sort([-np.inf, *(turn[1] for turn in turns)])
+    last_heard_s = stops_s[np.searchsorted(stops_s, speech[:, 0] + 1e-6) - 1]
+    last_spoke_s = np.r_[-np.inf, speech[:-1, 1]]
+    answers = last_heard_s > last_spoke_s + 1e-6
+    return replace(
+        recording,
+        speech=speech,
+        latencies_s=(speech[:, 0] - last_heard_s)[answers],
+        long_pauses_s=(speech[:, 0] - last_spoke_s)[1:][~answers[1:]],
+    )
+
+
 def _refuse_if_long(recording: Recording, source: InterviewSettings, lack: str) -> None:
     end_s = max(file.duration_s for file in recording.files.values())
     if end_s > LONGEST_MONOLOGUE_S and not source.single_speaker:
@@ -158,6 +175,7 @@ def _as_monologue(recording: Recording, source: InterviewSettings, cache: Cache)
     whole = replace(recording, speech=np.array([[0, end_s]]))
     if not (source.cut_silences and len(whole.usable("audio"))):
         return whole
-    if len(speech := recording.sound.voiced(cache)):
-        return replace(recording, speech=speech)
+    speech, heard_s = recording.sound.voiced(cache)
+    if len(speech):
+        return replace(_speaking(recording, speech, ()), heard_s=heard_s)
     return whole.without("audio", "no speech was heard (data.cut_silences=false skips this test)")

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from planum.io.audio import audio_info, levels, read_spans
+from planum.functional.activity import FRAME_S, loud_frames, stretches, voiced_share
+from planum.io import vad
+from planum.io.audio import audio_info, levels, read_audio, read_spans
 from planum.io.cache import Arrays, Cache
 from planum.io.faces import read_face
 from planum.io.notes import noting
 from planum.io.tracks import read_track
-from planum.io.vad import speech_spans
 from planum.studies.speech import spans
 from planum.studies.speech.frames import Frames, on_grid
 
@@ -85,13 +86,14 @@ class Sound(File):
     def excerpt(self, spans_s: np.ndarray) -> Excerpt:
         return Excerpt(self.path, self.channel, spans_s)
 
-    def voiced(self, cache: Cache) -> np.ndarray:
-        """All but the long silences; nothing if no speech is heard."""
-        speech = cache.arrays(_speech, self.path, self.channel)["spans"]
+    def voiced(self, cache: Cache) -> tuple[np.ndarray, np.ndarray]:
+        """All but the long silences, or nothing if no voice is heard; and its one loud span."""
+        found = cache.arrays(_speech, self.path, self.channel)
+        speech = found["spans"]
         whole = np.array([[0, self.duration_s]])
         silences = spans.subtract(whole, speech)
         long = silences[spans.lengths(silences) >= LONG_SILENCE_S]
-        return spans.subtract(whole, long) if len(speech) else spans.NONE
+        return spans.subtract(whole, long) if len(speech) else spans.NONE, found["loud"]
 
     def qc(self, speech: np.ndarray) -> dict[str, Any]:
         spoken = spans.holder(speech, (np.arange(len(self.counts)) + 0.5) * _STEP_S) >= 0
@@ -112,7 +114,18 @@ def _levels(path: Path, channel: Channel) -> Arrays:
 
 
 def _speech(path: Path, channel: Channel) -> Arrays:
-    return {"spans": speech_spans(path, channel=channel)}
+    """The voice detector takes a sustained vowel for no speech, so loud voicing counts too."""
+    waveform = read_audio(path, vad.RATE_HZ, channel=channel)
+    loud = spans.runs(stretches(loud_frames(waveform, vad.RATE_HZ))) * FRAME_S
+    speech = vad.speech_spans(waveform)
+    # Beside speech it takes a clear vowel. Alone, any trace of a voice will do.
+    shortest_s, least_voiced = (1.0, 0.5) if len(speech) else (0, 0.1)
+    missed = spans.subtract(loud, speech)
+    for span in missed[spans.lengths(missed) >= shortest_s]:
+        start, stop = (span * vad.RATE_HZ).astype(int)
+        if voiced_share(waveform[start:stop], vad.RATE_HZ) >= least_voiced:
+            speech = np.vstack([speech, span])
+    return {"spans": speech[np.argsort(speech[:, 0])], "loud": spans.join(loud, np.inf)}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -20,7 +20,11 @@ class Recording:
     files
         By manifest column.
     left_out
-        Why a file is not used at all, by manifest column.
+        Why a file is not used at all, by manifest column. The empty name stands for the whole row.
+    latencies_s, long_pauses_s
+        The silences before spans of speech: after someone else spoke, and after the subject did.
+    heard_s
+        Where no turns say when the subject speaks: the start and the end of the sound.
     notes
         What was left out or assumed, beyond the notes of its files.
     """
@@ -34,6 +38,9 @@ class Recording:
     files: Mapping[str, File]
     left_out: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = field(default=(), compare=False)
+    latencies_s: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False)
+    long_pauses_s: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False)
+    heard_s: np.ndarray | None = field(default=None, compare=False)
 
     @property
     def sound(self) -> Sound:
@@ -50,6 +57,11 @@ class Recording:
         if not self.has(column):
             return spans.NONE
         return spans.intersect(self.speech, self.files[column].usable)
+
+    def trimmed(self) -> "Recording":
+        """Without the silence at its ends, which would be much of a short clip."""
+        kept = spans.NONE if self.heard_s is None else spans.intersect(self.speech, self.heard_s)
+        return replace(self, speech=kept) if len(kept) else self
 
     def without(self, column: str, reason: str) -> "Recording":
         return replace(self, left_out={column: reason, **self.left_out})

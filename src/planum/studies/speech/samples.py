@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from planum.core.study import Study
+from planum.studies.speech import spans
 from planum.studies.speech.clocks import Clock
 from planum.studies.speech.files import Excerpt
 from planum.studies.speech.recordings import Recording
@@ -39,9 +40,17 @@ class SpeechSample:
 
     def sound(self) -> list[Excerpt]:
         """Its audio, recording by recording. Empty if no audio covers it."""
-        spans = self.spans.get("audio", np.empty((0, 3)))
-        rows = dict.fromkeys(spans[:, 0].astype(int).tolist())
-        return [self.recordings[row].sound.excerpt(spans[spans[:, 0] == row, 1:]) for row in rows]
+        own = self.spans.get("audio", np.empty((0, 3)))
+        rows = dict.fromkeys(own[:, 0].astype(int).tolist())
+        unbroken = {row: spans.join(own[own[:, 0] == row, 1:], 1e-6) for row in rows}
+        return [self.recordings[row].sound.excerpt(spans_s) for row, spans_s in unbroken.items()]
+
+    @classmethod
+    def joined(cls, samples: Sequence["SpeechSample"]) -> "SpeechSample":
+        """All the time of several samples, with no windows."""
+        columns = dict.fromkeys(column for sample in samples for column in sample.spans)
+        every = {c: np.concatenate([s.spans[c] for s in samples if c in s.spans]) for c in columns}
+        return cls({row: each for s in samples for row, each in s.recordings.items()}, every, {})
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -60,6 +69,8 @@ class SpeechStudy(Study):
         Whether windows differ in length after all, and ``window_s`` is only their least.
     clocks
         How each manifest column's tables become windows.
+    tasks
+        Where a row is a visit of several tasks: the same rows with each task's speech alone.
     """
 
     samples: Sequence[SpeechSample | None]
@@ -68,6 +79,7 @@ class SpeechStudy(Study):
     windows_per_group: int = 1
     whole_turns: bool = False
     clocks: Mapping[str, Clock] = field(default_factory=dict)
+    tasks: Mapping[str, "SpeechStudy"] = field(default_factory=dict)
 
     @property
     def distinct_samples(self) -> list[SpeechSample]:

@@ -1,0 +1,96 @@
+"""The clinical measures, group by group."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from planum.core.inputs import Inputs, MeasureLayout
+from planum.core.result import Result
+from planum.core.study import Study
+from planum.report.contrasts import contrasts, group_means
+from planum.report.drawing import GREY, dots, key, named_rows
+from planum.report.page import Block, Plot, Section, Table
+from planum.report.wording import anatomical, interval, number
+
+_MOST_DRAWN = 24
+_INTRODUCTION = (
+    "Each person is averaged first, and so counts once in a group. Hedges' g is the difference "
+    "between two groups' means, in standard deviations between people. Its intervals are not "
+    "corrected for their number, so about one in twenty excludes zero by chance."
+)
+
+
+def measures_section(result: Result) -> Section:
+    blocks: list[Block] = []
+    frames = []
+    for system, inputs in result.inputs.items():
+        if not isinstance(inputs.layout, MeasureLayout) or result.study.has_listeners:
+            continue
+        table = measure_table(result.study, inputs, inputs.layout)
+        frames.append(table.assign(system=system))
+        if table["hedges_g"].notna().any():
+            reference = table["group"].iloc[0]
+            caption = f"The differences from {reference} in {system}, with 95% intervals."
+            blocks.append(Plot(f"measures/{system}", caption, partial(_figure, table, system)))
+        blocks.append(_as_text(table, system))
+    if not frames:
+        return Section("Measures", [])
+    numbers = pd.concat(frames).set_index("system").reset_index()
+    blocks.sort(key=lambda block: isinstance(block, Table))
+    return Section("Measures", [_INTRODUCTION, *blocks], {"measures": numbers})
+
+
+def measure_table(study: Study, inputs: Inputs, layout: MeasureLayout) -> pd.DataFrame:
+    """A row per measure and group. Each later group is set against the first."""
+    values, rows = np.full((len(study), len(layout.channels)), np.nan), []
+    values[inputs.present] = list(inputs.read(np.flatnonzero(inputs.present)))
+    for name, title, unit, column in zip(
+        layout.channels, layout.titles, layout.units, values.T, strict=True
+    ):
+        means = group_means(study, column[:, None])
+        against, (first, _, rest) = contrasts(means), title.partition(" ")
+        title = f"{anatomical(first).replace('_', ' ')} {rest}".strip()
+        for group, people in means.items():
+            own = pd.Series(people[:, 0])
+            g = np.ravel(against[group].effect_size()) if group in against else [np.nan] * 3
+            about = [name, title[0].upper() + title[1:], unit, group]
+            rows.append([*about, own.count(), own.mean(), own.std(), *g])
+    columns = ["measure", "title", "unit", "group", "n", "mean", "sd", "hedges_g", "low", "high"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _as_text(table: pd.DataFrame, system: str) -> Table:
+    groups, rows = list(table["group"].unique()), []
+    for (title, unit), own in table.groupby(["title", "unit"], sort=False):
+        by_group = own.set_index("group").reindex(groups)
+        means = [
+            f"{row.mean:.3g} ({row.sd:.2g})" if row.n > 1 else number(None)
+            for row in by_group.itertuples()
+        ]
+        effects = [
+            f"{number(row.hedges_g, signed=True)} ({interval([row.low, row.high])})"
+            for row in by_group[1:].itertuples()
+        ]
+        rows.append([title, unit, *means, *effects])
+    header = ["Measure", "Unit", *groups, *(f"g of {group} (95% interval)" for group in groups[1:])]
+    caption = f"Each group's mean (and standard deviation) in {system}"
+    return Table(caption, header, rows, n_labels=2, folded="/" in system)
+
+
+def _figure(table: pd.DataFrame, system: str) -> Figure:
+    """The first measures, which are the voice's, and not the largest, which would mislead."""
+    known = table.dropna(subset="hedges_g")
+    titles = list(known["title"].unique()[:_MOST_DRAWN])
+    groups = dict(list(known[known["title"].isin(titles)].groupby("group", sort=False)))
+    figure, axes = named_rows(f"Effect sizes in {system}", titles, n_keys=len(groups))
+    axes.axvline(0, color=GREY, linewidth=1)
+    handles = []
+    for index, rows in enumerate(groups.values()):
+        places = rows["title"].map(titles.index) + 0.5 * ((index + 0.5) / len(groups) - 0.5)
+        axes.hlines(places, rows["low"], rows["high"], color=dots(index)["color"], linewidth=1.2)
+        handles += axes.plot(rows["hedges_g"], places, **dots(index), ms=5)
+    key(figure, handles, list(groups))
+    axes.set_xlabel(f"Hedges' g against {table['group'].iloc[0][:20]}")
+    return figure
