@@ -8,7 +8,7 @@ silence trimmed from the clips' ends. They need the opensmile and encoders extra
 
 import argparse
 import tempfile
-from dataclasses import replace
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
@@ -27,6 +27,8 @@ from sklearn.svm import SVC, SVR
 from benchmarks.data import DATA
 from planum.cli.settings import build
 from planum.core.resources import shipped
+from planum.io.workspace import Workspace
+from planum.studies.interviews import Interviews
 from planum.views.opensmile import OpenSmileView
 from planum.views.speech_encoder import SpeechEncoderView
 
@@ -51,6 +53,14 @@ def experiment(name, settings):
     return build(OmegaConf.masked_copy(config, [key for key in config if key != "hydra"]), "job")
 
 
+@contextmanager
+def manifest_of(name, table):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "manifest.csv"
+        table.assign(audio=[DATA / name / own for own in table["audio"]]).to_csv(path, index=False)
+        yield path
+
+
 def by_person(result, system):
     """Each person's mean label, mean score and fold."""
     rows, classes = result.predictions.samples(system), result.predictions.classes
@@ -69,14 +79,14 @@ def score(labels, scores):
 @cache
 def peer_features(name, cache_dir):
     """eGeMAPS, and Whisper base's last layer, of each clip, averaged per person."""
-    run = experiment(name, [f"cache_dir={cache_dir or 'null'}"])
-    alone = replace(run.data, by_task=False, columns={"pool": "audio"})
-    study, found = alone.load(run.workspace), {}
+    workspace, found = Workspace.at(cache_dir), {}
+    with manifest_of(name, pd.read_csv(DATA / name / "manifest.csv")[["subject", "audio"]]) as path:
+        study = Interviews(manifest=path, target=None).load(workspace)
     for peer, view in {
         "eGeMAPS, RBF SVM": OpenSmileView(feature_set="eGeMAPSv02"),
         "Whisper, linear": SpeechEncoderView(model="openai/whisper-base"),
     }.items():
-        inputs = view.inputs(peer, study, run.workspace)
+        inputs = view.inputs(peer, study, workspace)
         rows = np.flatnonzero(inputs.present)
         values = pd.DataFrame([np.atleast_2d(array)[-1] for array in inputs.read(rows)])
         found[peer] = values.groupby(study.column("subject")[rows]).mean()
@@ -113,12 +123,7 @@ def shuffled(name, seed, settings):
     table, target = pd.read_csv(DATA / name / "manifest.csv"), SETS[name]
     people = table.groupby("subject")[target].agg("first" if target == "label" else "mean")
     people[:] = np.random.default_rng(seed).permutation(people)
-    audio = [DATA / name / path for path in table["audio"]]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "manifest.csv"
-        table.assign(**{target: table["subject"].map(people)}, audio=audio).to_csv(
-            path, index=False
-        )
+    with manifest_of(name, table.assign(**{target: table["subject"].map(people)})) as path:
         return compare(name, seed, [*settings, f"data.manifest={path}"], peers=False)
 
 

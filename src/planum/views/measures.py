@@ -25,7 +25,7 @@ from planum.views.voice import TractVariables
 
 _TURN_MEASURES = {
     "response_latency_s": ("Response latency", "s"),
-    "long_pause_share": ("Time in long pauses", "share"),
+    "long_pause_share_pct": ("Time in long pauses", "%"),
 }
 _MOVEMENT = {"speed_per_s": ("speed", "units/s"), "range": ("range", "units")}
 
@@ -113,4 +113,4 @@ def _turn_measures(sample: SpeechSample) -> list[float]:
     pauses_s = sum(each.long_pauses_s.sum() for each in recordings)
     speech_s = sum(spans.lengths(each.speech).sum() for each in recordings)
     latency_s = float(np.median(latencies_s)) if len(latencies_s) else np.nan
-    return [latency_s, pauses_s / (pauses_s + speech_s)]
+    return [latency_s, 100 * pauses_s / (pauses_s + speech_s)]
