@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -88,3 +90,24 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
         draft.write_text("half")
         raise OSError("full")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_another_process_finds_the_same_entry(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import functools, pathlib\nfrom planum.io.cache import Cache\n"
+        "def sizes(each): return {'x': list(each([-1]))}\n"
+        "Cache(pathlib.Path('cache')).entry(sizes, functools.partial(map, abs))"
+    )
+    for _ in range(2):
+        subprocess.run([sys.executable, "own.py"], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.glob("cache/sizes/*.npz"))) == 1
+
+
+def in_order(values):
+    return {"x": np.array(list(values.values()))}
+
+
+def test_a_mappings_order_is_in_the_key(tmp_path):
+    cache = Cache(tmp_path)
+    cache.entry(in_order, {"a": 1, "b": 2})
+    assert cache.arrays(in_order, {"b": 2, "a": 1})["x"].tolist() == [2, 1]

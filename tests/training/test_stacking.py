@@ -102,3 +102,12 @@ def test_the_callback_says_when_it_has_no_datamodule_or_no_fit():
         trainer(stacking).fit(Plain(), DataLoader(batches, batch_size=None))
     with pytest.raises(PlanumError, match="no fit yet"):
         stacking.predictions()
+
+
+def test_a_module_that_was_fitted_to_another_fold_is_refused():
+    plan, module = plan_of(TABLE), Plain()
+    stacking, inputs = StackingCallback(plan.stacker), plan.systems["a"].inputs
+    first, second = (StudyDataModule("a", inputs, fold) for fold in plan.parts[:2])
+    trainer(stacking).fit(module, datamodule=first)
+    with pytest.raises(PlanumError, match="already fitted to another fold"):
+        trainer(stacking).fit(module, datamodule=second)

@@ -1,7 +1,7 @@
 """Participant flow: how many people, recordings and seconds each group keeps."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,13 @@ _UNEQUAL = {"people": 0.15, "seconds": 0.25}
 _MOST_REASONS = 8
 
 
-def flow_table(study: Study, views: Iterable[Inputs]) -> pd.DataFrame:
+def flow_table(study: Study, views: Collection[Inputs]) -> pd.DataFrame:
     """A row per group, with ``people``, ``recordings`` and ``seconds``, each also as ``*_kept``.
 
     A person is kept if some view has a sample of theirs. Ratings are split at their median. The
     table is empty unless ``study.qc`` has each recording's ``label``.
     """
-    qc = study.qc
+    qc = study.qc_table(views)
     if "label" not in qc:
         return pd.DataFrame()
     qc = qc[qc["label"].notna() & (qc["label"] != "")]

@@ -47,14 +47,17 @@ class SpecWriter:
             # Defaults are written out, so that a later default cannot change a stored model.
             parameters = inspect.signature(value).parameters.values()
             settings = {p.name: p.default for p in parameters if p.default is not p.empty}
-            return {"$partial": self.name(value.func), **self.write(settings)}
+            return {"$partial": self.name(value.func), **self._each(settings)}
         if dataclasses.is_dataclass(value):
-            return {"$class": self.name(type(value)), **self.write(self.fields(value))}
+            return {"$class": self.name(type(value)), **self._each(self.fields(value))}
         if isinstance(value, Mapping):
-            return {str(key): self.write(item) for key, item in value.items()}
+            return self._each(value)
         if isinstance(value, Sequence):
             return [self.write(item) for item in value]
         return self.other(value)
+
+    def _each(self, values: Mapping[Any, Any]) -> dict[str, Any]:
+        return {str(key): self.write(item) for key, item in values.items()}
 
     def name(self, cls: type) -> Any:
         return cls.__name__

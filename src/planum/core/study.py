@@ -129,10 +129,17 @@ class Study:
     def qc_table(self, views: Iterable[Inputs]) -> pd.DataFrame:
         """``qc.csv``: the study's account of each recording, with what its views add."""
         columns: dict[str, dict[str, object]] = {}
+        seen = np.zeros(len(self), dtype=bool)
         for inputs in views:
+            seen |= inputs.present
             for column, values in inputs.qc.items():
                 columns.setdefault(column, {}).update(values)
         table = self.qc.copy()
+        unseen = table["id"].isin(set(self.column("item")) - set(self.column("item")[seen]))
+        if unseen.any():
+            table.loc[unseen, ["status", "samples"]] = "left out", 0
+            reasons = table["reason"][unseen].replace("", "it is too short for every view in use")
+            table.loc[unseen, "reason"] = reasons
         for column, values in columns.items():
             table[column] = table["id"].map(values).astype(object).fillna("")
         return table.assign(study="simulated") if self.simulated else table

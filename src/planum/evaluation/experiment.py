@@ -36,6 +36,7 @@ from planum.stats.confounds import alternatives
 from planum.stats.resampling import Resampling
 from planum.stats.statistics import Statistics
 from planum.storage.outputs import check_free, claim
+from planum.storage.parts import check_storable
 from planum.studies.source import Source
 from planum.training.datamodule import StudyDataModule
 from planum.training.stacker import FoldResult, Stacker
@@ -98,6 +99,9 @@ class Experiment(BaseExperiment):
         if output_dir is None:
             return self._evaluate(self.plan(), None)
         check_free(output_dir, settings=self.settings)
+        check_storable(
+            [getattr(head, "estimator", None) for head in as_heads(self.head)], "The head"
+        )
         plan = self.plan()
         data = data_fingerprint(plan.study, plan.stacker.systems)
         with claim(output_dir, settings=self.settings, data=data, version=__version__) as folder:
@@ -243,7 +247,12 @@ class Experiment(BaseExperiment):
     ) -> dict[str, ViewSystem]:
         parts = [part for fold in folds for part in fold.parts()]
         n_outputs, device = study.target.n_outputs, self.workspace.device
-        return {name: system.prepared(n_outputs, device, parts) for name, system in systems.items()}
+        prepared, problems = {}, Problems()
+        for name, system in systems.items():
+            with problems.at(f"The {name} view"):
+                prepared[name] = system.prepared(n_outputs, device, parts)
+        problems.raise_any()
+        return prepared
 
 
 def _columns(names: Sequence[str]) -> list[str]:

@@ -79,6 +79,10 @@ def _digests(path: str, touched: tuple[int, ...]) -> Arrays:
 class _KeyWriter(SpecWriter):
     cache: Cache
 
+    def write(self, value: Any) -> Any:
+        # A function may walk a mapping in order, so its order is in the key.
+        return super().write(list(value.items()) if type(value) is dict else value)
+
     def name(self, cls: type) -> Any:
         return _code_version(cls)
 
@@ -87,7 +91,7 @@ class _KeyWriter(SpecWriter):
 
     def path(self, path: Path) -> Any:
         if path.is_dir():
-            return self.write(sorted(path.iterdir()))
+            return self.write([(each.name, each) for each in sorted(path.iterdir())])
         return self.cache.digest(path) if path.exists() else str(path)
 
     def other(self, value: Any) -> Any:
@@ -106,7 +110,7 @@ class _KeyWriter(SpecWriter):
 def _code_version(part: Any) -> str:
     """Of a class or a function: its name, and the files that define it and its bases."""
     modules = [each.__module__ for each in getattr(part, "__mro__", [part])]
-    if not hasattr(sys.modules.get(modules[0]), "__file__"):
+    if modules[0] == "__main__" and not hasattr(sys.modules["__main__"], "__file__"):
         return uuid.uuid4().hex  # A notebook's code is known only while it stays defined.
     return fingerprint(part.__qualname__, list(map(_module_digest, modules)))
 

@@ -1,5 +1,6 @@
 """Fitted parts as JSON, arrays and files, and back. Nothing is pickled."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,6 +13,12 @@ from planum.core.errors import PlanumError
 from planum.core.spec import SpecWriter, Storable, fingerprint
 from planum.io.ledger import file_digest
 from planum.storage.names import class_named, name_of
+
+#: Functions and helpers that an estimator may hold. They only compute.
+_PLAIN_MATHS = re.compile(
+    r"(sklearn\.feature_selection|sklearn\.metrics|scipy\.interpolate|scipy\._lib\.array_api_compat)"
+    r"\..*|numpy\.(mean|median|std|var|sum|a?min|a?max|ptp)"
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,15 @@ def read_part(spec: Any, arrays: Mapping[str, np.ndarray], folder: Path = Path()
     return _storable(values.pop("$class"))(**values) if "$class" in values else values
 
 
+def check_storable(part: Any, what: str) -> None:
+    """Refuse, before any training, settings that a model could not load again."""
+    writer = PartWriter()
+    try:
+        read_part(writer.write(part), writer.arrays)
+    except PlanumError as error:
+        raise PlanumError(f"{what} could not be loaded from a stored model. {error}") from error
+
+
 def _storable(name: str) -> type:
     if not issubclass(found := class_named(name), Storable):
         raise PlanumError(f"The model names {name}, which is not a view, an encoder or a head.")
@@ -78,8 +94,7 @@ def _read_estimator(content: bytes) -> Any:
     from sklearn.base import BaseEstimator
 
     names = skops.io.get_untrusted_types(data=content)
-    scorers = ("sklearn.feature_selection.", "sklearn.metrics.")
-    classes = {name: class_named(name) for name in names if not name.startswith(scorers)}
+    classes = {name: class_named(name) for name in names if not _PLAIN_MATHS.fullmatch(name)}
     estimators = [name for name, cls in classes.items() if issubclass(cls, BaseEstimator)]
     packages = {"sklearn", *(name.partition(".")[0] for name in estimators)}
     for name, cls in classes.items():
@@ -89,11 +104,11 @@ def _read_estimator(content: bytes) -> Any:
 
 
 def _files_in(path: Path) -> dict[str, Path]:
-    """By their place below ``path``. Beside safetensors, only settings and files of ours count."""
+    """By their place below ``path``. A speech encoder's copies in other formats stay behind."""
     if not path.is_dir():
         return {"": path}
     files = [file for file in sorted(path.rglob("*")) if file.is_file()]
-    if any(file.suffix == ".safetensors" for file in files):
+    if (path / "preprocessor_config.json").exists():
         files = [file for file in files if file.suffix in (".safetensors", ".json")]
     places = {file.relative_to(path).as_posix(): file for file in files}
     return {place: file for place, file in places.items() if "/." not in f"/{place}"}

@@ -86,6 +86,14 @@ class Utterances(Source):
         speech = with_utterances(study, recordings, self.window_s)
         return replace(speech, source=replace(self, window_s=speech.window_s))
 
+    @property
+    def sampling(self) -> list[str]:
+        """How samples were cut, for the methods paragraph."""
+        return [
+            f"Each file was one sample. Any view of tracks took windows of {self.window_s:g} s that "
+            "overlapped by about half, and averaged their log spectra."
+        ]
+
     def list_corpus(self, folder: Path, problems: Problems) -> pd.DataFrame:
         """A folder's files as a manifest. Override it to read another corpus than IEMOCAP."""
         return read_iemocap(folder, problems)

@@ -83,9 +83,11 @@ def embed(
             batches.append(module.embed(batch))
     module.cpu()
     features = np.concatenate(batches)
-    if not np.isfinite(features).all():
+    if len(faulty := rows[~np.isfinite(features).all(axis=1)]):
+        learned = any(True for _ in module.parameters())
+        remedy = "Lower its learning rate." if learned else "Check what the view measures."
         raise PlanumError(
-            f"{type(module).__name__} gave features that are not finite. If it is a network, "
-            "its training diverged: lower its learning rate."
+            f"{type(module).__name__} gave features that are not finite for {len(faulty)} samples, "
+            f"the first being sample {faulty[0] + 1}. {remedy}"
         )
     return inputs.centre_features(rows, features)

@@ -103,7 +103,7 @@ class Network(Encoder, LightningModule):
         # One that the user gave stays, since Lightning would replace it with ours.
         if self.trainer.early_stopping_callbacks:
             return [_KeepBest()]
-        return [_KeepBest(), EarlyStopping("val_loss", patience=self.recipe.patience)]
+        return [_KeepBest(), EarlyStopping("val_loss", patience=self.recipe.patience, strict=False)]
 
     def training_step(self, batch: Sequence[Tensor], index: int) -> Tensor:
         examples, labels, weights = batch

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -34,6 +35,7 @@ class StackingCallback(Callback):
     def __init__(self, stacker: Stacker, *, batch_size: int = 32) -> None:
         self.stacker, self.batch_size = stacker, batch_size
         self._features: dict[tuple[str, Fold], list[Features]] = defaultdict(list)
+        self._fitted: WeakKeyDictionary[torch.nn.Module, Fold] = WeakKeyDictionary()
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = getattr(trainer, "datamodule", None)
@@ -46,6 +48,11 @@ class StackingCallback(Callback):
 
         Several modules for one view and fold are candidates, among which inner folds choose.
         """
+        if self._fitted.setdefault(module, data.fold) is not data.fold:
+            raise PlanumError(
+                f"This {type(module).__name__} was already fitted to another fold, so it has seen "
+                "this one's test rows. Make a new module for each fit."
+            )
         # A listener's own rows count too, for a fusion that learns from training scores.
         own = data.fold.train[data.inputs.present[data.fold.train]]
         rows = np.unique(np.concatenate([data.train_rows, data.test_rows, own]))

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import Checkpoint, ModelSummary, ProgressBar
+from pytorch_lightning.loggers.logger import DummyLogger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
@@ -110,6 +111,8 @@ class Trainers:
             **given,
             "max_epochs": epochs if most is None or most < 0 else min(epochs, most),
         }
+        if own and arguments["logger"] is False and "logger" not in given:
+            arguments["logger"] = DummyLogger()  # Some callbacks refuse to run without one.
         if not distributed or arguments.get("devices", 1) == 1:
             arguments |= {"devices": 1, "strategy": "auto"}
         elif arguments.get("strategy", "auto") in ("auto", "ddp"):
