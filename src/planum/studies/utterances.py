@@ -90,7 +90,7 @@ class Utterances(Source):
     def sampling(self) -> list[str]:
         """How samples were cut, for the methods paragraph."""
         return [
-            f"Each file was one sample. Any view of tracks took windows of {self.window_s:g} s that "
+            f"Each file was one sample. Views of tracks took windows of {self.window_s:g} s that "
             "overlapped by about half, and averaged their log spectra."
         ]
 
