@@ -28,6 +28,7 @@ BRAINS = [
 ]
 EXPERIMENTS = {
     "sz_fusion": (PEOPLE, "fused", ["tv", "fau"]),
+    "clinical": ([*PEOPLE, "view=[measures,tv,fau]"], "fused", ["measures", "tv", "fau"]),
     "sz_paper": (PEOPLE, "fused", ["tv", "fau"]),
     "sz_severity": (PEOPLE, "fused", ["tv", "fau", "baseline/mean"]),
     "sz_cnn": (PEOPLE, "fused", ["tv", "fau"]),
@@ -57,7 +58,7 @@ def cache(tmp_path_factory):
 @pytest.mark.parametrize("name", choices()["experiment"])
 def test_an_experiment_trains_reports_and_predicts(name, cache, tmp_path):
     settings, headline, others = EXPERIMENTS[name]
-    cache = cache if name.startswith("sz") else tmp_path / "cache"
+    cache = cache if name.startswith(("sz", "clinical")) else tmp_path / "cache"
     run, places = tmp_path / "run", [f"cache_dir={cache}", "workers.jobs=1"]
     main(["train", f"experiment={name}", *QUICK, *settings, *places, f"output_dir={run}"])
     metrics = json.loads((run / "metrics.json").read_text())

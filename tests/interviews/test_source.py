@@ -35,7 +35,7 @@ def test_lost_video_costs_no_voice_and_windows_move_to_keep_the_face(lab):
 
 def test_short_gaps_are_bridged_with_their_neighbours_and_long_ones_split(lab):
     short, long = lab.face(lost_s=[(7, 7.1)]), lab.face(lost_s=[(7, 7.5)])
-    qc = lab.load({"face": short}, {"face": long}).qc
+    qc = lab.load({"face": short}, {"face": long}, window_s=5).qc
     assert qc["status"].tolist() == ["used", "left out"]
     assert qc["face_bridged_s"][0] == pytest.approx(5 / 30, abs=0.01)
 
@@ -52,8 +52,8 @@ def test_a_dead_microphone_costs_no_face_and_is_counted_with_clipping(lab):
 def test_windows_pool_across_recordings_only_when_asked(lab):
     rows = [{"subject": "a", "tract": lab.table(11)} for _ in range(2)]
     with pytest.raises(PlanumError, match="too little for a sample of 4 windows of 5 s"):
-        lab.load(*rows)
-    pooled = lab.load(*({**row, "pool": "p"} for row in rows))
+        lab.load(*rows, window_s=5)
+    pooled = lab.load(*({**row, "pool": "p"} for row in rows), window_s=5)
     assert pooled.table["id"].tolist() == ["p-1"]
     assert pooled.qc["samples"].tolist() == [1, 1]
 
@@ -119,7 +119,7 @@ def test_one_pass_lists_every_problem(lab):
 def test_a_class_that_loses_every_recording_is_an_error(lab):
     rows = {"label": "x", "tract": lab.table(20)}, {"label": "y", "tract": lab.table(8)}
     with pytest.raises(PlanumError, match="no recording whose label is y gives a sample"):
-        lab.load(*rows, target="label")
+        lab.load(*rows, target="label", window_s=5)
 
 
 def test_qc_has_every_row_in_order_with_its_reason(lab):

@@ -26,14 +26,17 @@ from planum.heads.kernel import Logistic
 from planum.inversion.inverter import InverterChoice
 from planum.io.workspace import Workspace
 from planum.studies.interviews import Interviews
+from planum.studies.interviews.sizes import Size
 from planum.studies.listeners import Listeners, Simulation
 from planum.studies.speech.clocks import Clock
 from planum.studies.utterances import Utterances
 from planum.views.base import View
 from planum.views.brain import BrainView
+from planum.views.columns import ColumnsView
 from planum.views.features import TrackFeatures
 from planum.views.fisher import FisherView
 from planum.views.joint import VoiceAndFace
+from planum.views.measures import MeasuresView
 from planum.views.opensmile import OpenSmileView
 from planum.views.speech_encoder import SpeechEncoderView
 from planum.views.tables import ActionUnits, Table
@@ -47,6 +50,7 @@ MAY_KEEP_THE_ARRAYS = {
     *("head", "bands", "features.encoders", "n_components", "neutral", "improved"),
     *("precision", "cnn", "cnn_head", "linear_head", "single_speaker", "tables"),
     *("smoothing_mm", "penalties", "n_parcels", "clean_by_fold"),
+    *("features.n_delays", "features.glottal", "by_task", "max_unreadable", "sizes"),
 }
 #: The ``data`` settings that only say where the files and labels are, or act after the cache.
 FINDING = {
@@ -68,6 +72,9 @@ def view_changes(folder, models):
         "bands": ((0, 0.5),),
         "features.form": "lags",
         "features.scales": (1, 2),
+        "features.delay_shares": (0.3, 1),
+        "features.n_delays": 4,
+        "features.glottal": True,
         "features.encoders": (partial(LogSpectrum),),
     }
     inverters = {
@@ -83,6 +90,8 @@ def view_changes(folder, models):
         ActionUnits: (few, tracks | {"channels": ["AU04", "AU12"]}),
         Table: (few | {"column": "gaze"}, tracks | {"channels": ["A"], "column": "pose"}),
         VoiceAndFace: (few, tracks | {"channels": ["LA", "AU04"], "voice": Formants()}),
+        MeasuresView: ({}, head | inverters),
+        ColumnsView: ({"names": ["subject"]}, head | {"names": ["subject", "id"]}),
         FisherView: ({}, head | {"n_components": 2, "neutral": None, "improved": False}),
         OpenSmileView: ({}, head | {"feature_set": "GeMAPSv01b"}),
         SpeechEncoderView: (
@@ -110,6 +119,9 @@ def source_changes(folder):
             "max_pause_s": 0.1,
             "max_gap_s": 0.05,
             "max_mismatch_s": 0.1,
+            "by_task": False,
+            "max_unreadable": 1,
+            "sizes": {"": Size(1.3, 1)},
             "channel": 2,
             "face_rate_hz": 29,
             "equalise": True,
