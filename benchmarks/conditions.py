@@ -61,7 +61,7 @@ CHANGES = {
 
 
 def measured(waveforms):
-    return pd.DataFrame([measure_conditions([waveform]) for waveform in waveforms])
+    return pd.DataFrame([measure_conditions([waveform]) for waveform in waveforms]).iloc[:, :4]
 
 
 def separation(table, labels, people):

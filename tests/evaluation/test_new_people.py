@@ -10,8 +10,6 @@ from benchmarks.toy_studies import experiment, people
 from planum import Model
 from planum.core.calibration import Calibration
 from planum.core.errors import PlanumError
-from planum.core.study import Study
-from planum.evaluation.familiar import Familiar
 from planum.stats.calibration import calibration_slope
 from planum.stats.statistics import Statistics
 
@@ -114,21 +112,3 @@ def test_a_rating_is_validated_at_one_of_the_sites_that_were_regressed_out(tmp_p
     r = metrics["systems"]["fused"]["sample"]["r"]
     assert r == pytest.approx(rows["label"].corr(rows["predicted"]), abs=1e-5)
     assert r > 0.7
-
-
-def test_other_conditions_and_held_vowels_are_flagged():
-    def study(**conditions):
-        confounds = pd.DataFrame(conditions)
-        ids = confounds.index
-        table = pd.DataFrame({"id": ids, "subject": ids, "observer": ""})
-        return Study(table=table, confounds=confounds)
-
-    noise_db = np.random.default_rng(0).normal(-60, 3, 40)
-    familiar = Familiar.of(study(level_db=-20, noise_db=noise_db, bandwidth_hz=8000), [], [])
-    new = study(
-        level_db=[-24, -20, -20, np.nan],
-        noise_db=[-55, -35, np.nan, np.nan],
-        bandwidth_hz=[7500, 3400, np.nan, np.nan],
-    )
-    expected = ["", "much more noise; a narrower band", "no running speech", ""]
-    assert familiar.reasons(new, {}).tolist() == expected

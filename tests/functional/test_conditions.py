@@ -5,6 +5,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from planum.evaluation.familiar import Familiar
 from planum.functional import rooms
 from planum.functional.conditions import RATE_HZ, measure_conditions
 from planum.studies.interviews import Interviews
@@ -50,11 +51,11 @@ def test_reverberation_follows_the_room_and_not_the_pace(decay_s):
 def test_a_fading_vowel_shows_only_its_level_and_silence_nothing():
     times_s = np.arange(4 * RATE_HZ) / RATE_HZ
     vowel = sum(np.sin(2 * np.pi * 130 * k * times_s) / k for k in range(1, 20))
-    level_db, *rest = measure_conditions([0.1 * vowel * 10 ** (-0.2 * times_s)])
-    assert -35 < level_db < -20
+    level_db, *rest, sound = measure_conditions([0.1 * vowel * 10 ** (-0.2 * times_s)])
+    assert (-35 < level_db < -20, sound) == (True, "held sound")
     assert np.isnan(rest).all()
     for nothing in ([np.zeros(RATE_HZ)], [np.ones(10)], []):
-        assert np.isnan(measure_conditions(nothing)).all()
+        assert np.isnan(measure_conditions(nothing)[:4]).all()
 
 
 @pytest.mark.parametrize("source", [Utterances, Interviews])
@@ -78,3 +79,23 @@ def test_conditions_are_confounds_and_a_long_file_is_only_sampled(
     expected = study.table["subject"].map({"a": -50, "b": -70})
     np.testing.assert_allclose(study.confounds["noise_db"], expected, atol=1)
     np.testing.assert_allclose(study.qc["noise_db"], [-50, -70], atol=1)
+
+
+def test_a_model_of_sentences_flags_other_sounds_and_other_conditions(tmp_path, workspace):
+    def study(name, sounds):
+        names = [f"{name}{number}" for number in range(len(sounds))]
+        for own, sound in zip(names, sounds, strict=True):
+            soundfile.write(tmp_path / f"{own}.wav", sound, RATE_HZ)
+        rows = pd.DataFrame({"subject": names, "audio": [f"{own}.wav" for own in names]})
+        rows.to_csv(tmp_path / f"{name}.csv", index=False)
+        return Utterances(manifest=tmp_path / f"{name}.csv", target=None).study(workspace)
+
+    old = study("old", [syllables(noise_db=-62 + n / 2, seconds=3, seed=n) for n in range(8)])
+    new = {
+        "": syllables(-24, -56),
+        "much more noise": syllables(noise_db=-40),
+        "a narrower band": rooms.band_limit(syllables(), 100, 3400),
+        "another kind of sound: held sound": syllables(rate_hz=0.01),
+    }
+    reasons = Familiar.of(old, [], []).reasons(study("new", list(new.values())), {})
+    assert reasons.tolist() == list(new)

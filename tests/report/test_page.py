@@ -80,12 +80,13 @@ def test_the_result_its_confound_and_its_shortcuts_come_before_any_table(written
 def test_a_simulated_study_is_marked_in_every_output(written):
     _, folder, figures = written
     assert "Simulated data." in Page(folder).texts
-    assert len(figures) == 7 and all("SIMULATED" in texts for texts in figures)
+    assert len(figures) == 8 and all("SIMULATED" in texts for texts in figures)
     assert all(pd.read_csv(path)["simulated"].all() for path in (folder / "tables").iterdir())
 
 
 def test_every_figure_is_also_a_png_and_a_pdf(written):
     names = ["scores", "confusion", "roc", "subjects", "spectrum-tv", "channels-tv", "pairs-tv"]
+    names.append("calibration")
     files = {path.name for path in (written[1] / "figures").iterdir()}
     assert files == {f"{name}.{suffix}" for name in names for suffix in ("png", "pdf")}
 

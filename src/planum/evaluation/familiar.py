@@ -10,6 +10,7 @@ from planum.core.predictions import UNLIKE
 from planum.core.spec import Storable
 from planum.core.study import Study
 from planum.report.wording import joined
+from planum.studies.speech.conditions import kinds_of_sound
 from planum.training.stacker import FoldResult
 
 #: For each condition: the least change that matters, and what a low and a high value are called.
@@ -19,7 +20,7 @@ _CONDITIONS = {
     "bandwidth_hz": (2000.0, "a narrower band", "a wider band"),
     "reverberation_s": (0.1, "less reverberation", "more reverberation"),
 }
-_NEARLY_ALL = 0.9
+_RARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +34,13 @@ class Familiar(Storable):
         set from held-out rows, as an encoder's own training rows lie nearer than new ones.
     conditions
         The least and the greatest value of each recording condition.
-    running_speech
-        The share of the samples with audio that had syllables, as a held vowel has not.
+    sounds
+        The kinds of sound that were not rare, such as "running speech".
     """
 
     distances: Mapping[str, float] = field(default_factory=dict)
     conditions: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    running_speech: float | None = None
+    sounds: Sequence[str] = ()
 
     @classmethod
     def of(cls, study: Study, results: Sequence[FoldResult], views: Iterable[str]) -> "Familiar":
@@ -49,22 +50,19 @@ class Familiar(Storable):
         for name in views:
             if held_out := [each.distances[name] for each in results if name in each.distances]:
                 distances[name] = _limits(np.concatenate(held_out), n_people, 0)[1]
-        if "level_db" not in study.confounds:
-            return cls(distances)
         conditions = {
             name: _limits(study.confounds[name].dropna().to_numpy(), n_people, least)
             for name, (least, *_) in _CONDITIONS.items()
             if name in study.confounds and study.confounds[name].count() >= len(study) / 4
         }
-        return cls(distances, conditions, float(np.nanmean(_has_syllables(study))))
+        shares = kinds_of_sound(study).value_counts(normalize=True)
+        return cls(distances, conditions, sorted(shares.index[shares >= _RARE]))
 
     def reasons(self, study: Study, distances: Mapping[str, np.ndarray]) -> pd.Series:
         """By id, how each sample is unlike the training ones; empty if it is not."""
-        flags = {}
-        if self.running_speech is not None and self.running_speech >= _NEARLY_ALL:
-            flags["no running speech"] = _has_syllables(study) == 0
-        if self.running_speech is not None and self.running_speech <= 1 - _NEARLY_ALL:
-            flags["running speech"] = _has_syllables(study) == 1
+        flags, sounds = {}, kinds_of_sound(study).reindex(study.table.index)
+        for sound in sorted(set(sounds.dropna()) - set(self.sounds)) if self.sounds else ():
+            flags[f"another kind of sound: {sound}"] = (sounds == sound).to_numpy()
         measured = study.confounds.reindex(study.table.index, columns=list(self.conditions))
         for name, (low, high) in self.conditions.items():
             _, too_low, too_high = _CONDITIONS[name]
@@ -95,9 +93,3 @@ def _limits(values: np.ndarray, n_people: int, least: float) -> tuple[float, flo
     reach = 2 + 12 / n_people
     below, above = (max(reach * half, least) for half in (middle - low, high - middle))
     return float(low - below), float(high + above)
-
-
-def _has_syllables(study: Study) -> np.ndarray:
-    """1 or 0 for each row, or NaN without audio. Only running speech shows a bandwidth."""
-    known = study.confounds.reindex(study.table.index, columns=["level_db", "bandwidth_hz"]).notna()
-    return np.where(known["level_db"], known["bandwidth_hz"], np.nan)

@@ -19,7 +19,7 @@ _DIGITAL_SILENCE_DB = -110
 _PAUSE_FRAMES, _PAUSE_SPREAD_DB = 10, 3
 #: How far under the level a pause lies. A held vowel may fade, and that is no pause.
 _PAUSE_DEPTH_DB, _SILENCE_DEPTH_DB = 5, 20
-_SYLLABLE_DB, _FEWEST_SYLLABLES, _LONGEST_SYLLABLE_FRAMES = 8, 2, 100
+_DIP_DB, _FEWEST_DIPS, _LONGEST_SYLLABLE_FRAMES = 8, 2, 80
 _BANDWIDTH_RANGE_DB = 50
 _FEWEST_DECAYS = 50
 _DECAY_FRAMES, _DECAY_HEADROOM_DB, _DECAY_QUANTILE = 8, 15, 0.98
@@ -39,12 +39,15 @@ class Conditions(NamedTuple):
     reverberation_s
         The time to fall by 60 dB, at the rate of the fastest decays. It rises with the room's
         reverberation time and the microphone's distance, and is no measure of either alone.
+    sound
+        "running speech", "held sound" or "short word", by how often its energy dips.
     """
 
     level_db: float = np.nan
     noise_db: float = np.nan
     bandwidth_hz: float = np.nan
     reverberation_s: float = np.nan
+    sound: str = ""
 
 
 def measure_conditions(excerpts: Iterable[np.ndarray]) -> Conditions:
@@ -62,15 +65,18 @@ def measure_conditions(excerpts: Iterable[np.ndarray]) -> Conditions:
 
     bins = np.searchsorted(_HZ, _BAND_EDGES_HZ)
     bands = np.add.reduceat(power[:, : bins[-1]], bins[:-1], axis=1)
-    dips = signal.find_peaks(-_decibels(_smoothed(bands.sum(axis=1))), prominence=_SYLLABLE_DB)[0]
-    if len(dips) < max(_FEWEST_SYLLABLES, loud.sum() / _LONGEST_SYLLABLE_FRAMES):
-        return Conditions(level_db, _noise_db(frames_db[live], level_db - _SILENCE_DEPTH_DB))
+    dips = signal.find_peaks(-_decibels(_smoothed(bands.sum(axis=1))), prominence=_DIP_DB)[0]
+    is_held = loud.sum() / (1 + len(dips)) > _LONGEST_SYLLABLE_FRAMES
+    if is_held or len(dips) < _FEWEST_DIPS:
+        noise_db = _noise_db(frames_db[live], level_db - _SILENCE_DEPTH_DB)
+        return Conditions(level_db, noise_db, sound="held sound" if is_held else "short word")
     excerpt = np.repeat(np.arange(len(spectra)), [len(each) for each in spectra])
     return Conditions(
         level_db,
         _noise_db(frames_db[live], level_db - _PAUSE_DEPTH_DB),
         _bandwidth_hz(power[live]),
         _reverberation_s(_decibels(bands), live, excerpt),
+        "running speech",
     )
 
 

@@ -16,8 +16,8 @@ from planum.studies.speech.files import Excerpt
 from planum.studies.speech.recordings import Recording
 from planum.studies.speech.samples import SpeechStudy
 
-#: The columns that `with_conditions` adds.
-CONDITIONS = Conditions._fields
+#: The confounds that `with_conditions` adds.
+CONDITIONS = ["level_db", "noise_db", "bandwidth_hz", "reverberation_s"]
 _EXCERPT_S, _MOST_EXCERPTS = 5.0, 12
 #: The room is heard best just outside the speech.
 _MARGIN_S = 0.3
@@ -32,16 +32,32 @@ def with_conditions(study: Study, workspace: Workspace) -> Study:
         return study
     job = partial(_measured, workspace.cache)
     found = workspace.workers.map(job, [_excerpt(each) for each in heard], "Measuring conditions")
-    table = pd.DataFrame(found, [each.row for each in heard], CONDITIONS).round(3)
+    table = pd.DataFrame(found, [each.row for each in heard]).round(3)
 
-    pairs = [(n, row) for n, s in enumerate(study.samples) if s for row in s.recordings]
-    numbers, rows = np.array(pairs).T
-    by_row = table.reindex(rows).groupby(numbers).mean().reindex(study.table.index)
+    numbers, recordings = _recordings(study)
+    by_row = table[CONDITIONS].reindex([each.row for each in recordings]).groupby(numbers).mean()
+    by_row = by_row.reindex(study.table.index)
     confounds = pd.concat([study.confounds, by_row.dropna(axis=1, how="all")], axis=1)
     if study.has_listeners:  # Their qc.csv has a row per run, and none for the stimuli.
         return replace(study, confounds=confounds)
     by_id = table.set_axis([each.id for each in heard])
     return replace(study, confounds=confounds, qc=study.qc.join(by_id, on="id"))
+
+
+def kinds_of_sound(study: Study) -> pd.Series:
+    """For each row that has one, the commonest `Conditions.sound` among its recordings."""
+    if not isinstance(study, SpeechStudy) or "sound" not in study.qc:
+        return pd.Series(dtype=str)
+    numbers, recordings = _recordings(study)
+    known = dict(zip(study.qc["id"], study.qc["sound"], strict=True))
+    sounds = pd.Series([known.get(each.id) for each in recordings], numbers).dropna()
+    return sounds[sounds != ""].groupby(level=0).agg(lambda own: own.mode()[0])
+
+
+def _recordings(study: SpeechStudy) -> tuple[np.ndarray, list[Recording]]:
+    """Each row's number, once for each recording of its sample, and those recordings."""
+    pairs = [(n, own) for n, s in enumerate(study.samples) if s for own in s.recordings.values()]
+    return np.array([number for number, _ in pairs]), [recording for _, recording in pairs]
 
 
 def _excerpt(recording: Recording) -> Excerpt:
@@ -60,10 +76,11 @@ def _excerpt(recording: Recording) -> Excerpt:
     return recording.sound.excerpt(np.array(pieces)[chosen])
 
 
-def _measured(cache: Cache, excerpt: Excerpt) -> np.ndarray:
+def _measured(cache: Cache, excerpt: Excerpt) -> dict[str, float | str]:
     # The function is an argument so that its code enters the cache's key.
-    return cache.arrays(_conditions, measure_conditions, excerpt)["conditions"]
+    found = cache.arrays(_conditions, measure_conditions, excerpt)
+    return {name: value.item() for name, value in found.items()}
 
 
 def _conditions(measure: Callable[..., Conditions], excerpt: Excerpt) -> Arrays:
-    return {"conditions": np.array(measure(excerpt.read(RATE_HZ)))}
+    return {k: np.array(v) for k, v in measure(excerpt.read(RATE_HZ))._asdict().items()}
