@@ -22,7 +22,7 @@ BASES = {
     "SpectrumLearner",
 }
 #: A model holds what these fit, and not them.
-NEVER_HELD = {"WeightedFusion", "EqualFusion", "HeadFusion", "LobeCNN"}
+NEVER_HELD = {"Baseline", "WeightedFusion", "EqualFusion", "HeadFusion", "LobeCNN"}
 
 
 def parts():
