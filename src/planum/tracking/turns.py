@@ -31,7 +31,7 @@ def sound_of(row: Row) -> Path:
 
 def add_audio(rows: Sequence[Row], workspace: Workspace) -> list[Row]:
     """Fill in ``audio``, which may be the video itself. Returns the rows that have sound."""
-    jobs = {row: [(_length, sound_of(row))] for row in rows}
+    jobs = {row: [(_length, sound_of(row), row["channel"])] for row in rows}
     opened = cached(jobs, workspace, "Opening sound")
     for row, (entry,) in opened.items():
         row.duration_s = float(load(entry)["duration_s"])
@@ -86,8 +86,8 @@ def add_turns(
             _write(row, voices, _choice(row, voices, choices[row]), folder)
 
 
-def _length(audio: Path) -> Arrays:
-    return {"duration_s": np.array(audio_info(audio).duration_s)}
+def _length(audio: Path, channel: str) -> Arrays:
+    return {"duration_s": np.array(audio_info(audio, channel=channel).duration_s)}
 
 
 def _clip(segmentation: Path, voiceprints: Path, audio: Path) -> Arrays:
