@@ -20,6 +20,15 @@ data:
   face_rate_hz: null
   max_mismatch_s: null
   cut_silences: null
+  max_unreadable: null
+  min_duration_s: null
+  tr_s: null
+  slice_time: null
+  removed_scans: null
+  skip_scans: null
+  confounds: null
+  space: null
+  bids_dir: null
 
 workspace:
   _target_: planum.io.workspace.Workspace.at

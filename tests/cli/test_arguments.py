@@ -5,9 +5,12 @@ import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
+from omegaconf import OmegaConf
 
 from planum.cli import main
 from planum.cli.arguments import for_hydra
+from planum.core.resources import shipped
+from planum.evaluation.new_data import READING
 
 
 @given(st.text(st.sampled_from("ab01_ ,=([~'\"\\é/"), min_size=1))
@@ -104,3 +107,7 @@ def test_a_fault_in_a_users_own_yaml_is_not_ignored(tmp_path, name, text, messag
 def test_a_name_in_any_script_reaches_hydra_as_typed(typed, meant):
     (override,) = OverridesParser.create().parse_overrides(for_hydra([typed]))
     assert override.value() == meant
+
+
+def test_predict_offers_just_the_settings_that_a_model_accepts():
+    assert set(OmegaConf.load(shipped("conf") / "predict.yaml").data) == set(READING)

@@ -191,6 +191,15 @@ def test_a_setting_that_shapes_samples_is_refused_at_prediction(runs, workspace,
         Model.load(folder).predict(manifest, workspace=workspace, data=setting)
 
 
+def test_recordings_that_are_too_short_get_no_advice_to_change_the_samples(
+    runs, workspace, tmp_path
+):
+    manifest = small.utterances(tmp_path).manifest
+    with pytest.raises(PlanumError, match="gives a sample") as refusal:
+        Model.load(runs["interviews"][0]).predict(manifest, workspace=workspace)
+    assert "data.window" not in str(refusal.value)
+
+
 def test_an_inverter_on_a_speech_encoder_at_a_relative_path_goes_along(
     tmp_path, monkeypatch, workspace
 ):

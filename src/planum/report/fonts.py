@@ -12,6 +12,8 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
 log = logging.getLogger(__name__)
+# Many fonts have no bold, and Matplotlib would say so for each title.
+logging.getLogger("matplotlib.font_manager").addFilter(lambda r: "font weight" not in str(r.msg))
 
 HOUSE_FONT = "DejaVu Sans"
 #: It has every character, as a box.

@@ -68,10 +68,11 @@ def _require_samples(
         return
     whose = f" whose {source.target} is {lost['label'].iloc[0]}" if len(labels) else ""
     example = qc[qc["id"] == lost["id"].iloc[0]].iloc[0]
+    # Without a target these may be a model's new recordings, whose samples cannot change.
+    advice = "Lower data.window_s or data.windows_per_sample, or join" if source.target else "Join"
     raise PlanumError(
         f"{manifest.path.name}: no recording{whose} gives a sample. For {example['id']}, "
-        f"{example['reason']}. Lower data.window_s or data.windows_per_sample, or join "
-        "a subject's short recordings with a pool column."
+        f"{example['reason']}. {advice} a subject's short recordings with a pool column."
     )
 
 
