@@ -21,20 +21,26 @@ class Conversation:
     audio: Path
     interviewer: Path
     turns: list[Turn]
-    subject: str = "patient"
+    people: frozenset[int] = frozenset()
 
 
-def splice(corpus, folder, n_conversations, length_s, seed):
-    """Each has two voices of its own, one room, and the interviewer further from the microphone."""
+def splice(corpus, folder, n_conversations, length_s, seed, n_interviewers=None):
+    """Each has a room of its own, with the interviewer further from the microphone.
+
+    The interviewer is new each time, or one of the corpus's first ``n_interviewers`` people.
+    """
     rng = np.random.default_rng(seed)
     table = pd.read_csv(DATA / corpus / "manifest.csv")
     files = table.groupby("subject")["audio"].agg(list)
     timings = sorted((DATA / "conversations" / "timing").glob("*.rttm"))
     folder.mkdir(parents=True, exist_ok=True)
     for number in range(n_conversations):
+        pair = rng.choice(len(files), 2, replace=False)
+        if n_interviewers:
+            pair = [n_interviewers + number, number % n_interviewers]
         voices = [
             _voice([DATA / corpus / name for name in rng.permutation(names)[:40]])
-            for names in files.iloc[rng.choice(len(files), 2, replace=False)]
+            for names in files.iloc[pair]
         ]
         from_s = rng.uniform(0, 120)
         turns = [
@@ -53,7 +59,7 @@ def splice(corpus, folder, n_conversations, length_s, seed):
         for path, clean in zip(paths, (sound, clip), strict=True):
             noisy = mix(clean, coloured_noise(len(clean), rng, 1), snr_db)
             soundfile.write(path, 0.7 * noisy / np.abs(noisy).max(), RATE_HZ)
-        yield Conversation(*paths, turns)
+        yield Conversation(*paths, turns, frozenset(pair))
 
 
 def _voice(paths):

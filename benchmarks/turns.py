@@ -8,6 +8,7 @@ The thresholds were set on seed 0, and the documented figures are from the defau
 import argparse
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from benchmarks.data import DATA
 from benchmarks.spliced import Conversation, splice
 from planum.io.turns import read_turns, subject_spans
 from planum.io.workspace import Workspace
+from planum.report.page import slug
 from planum.studies.speech import spans
 from planum.tracking.prepare import Preparation
 
@@ -47,15 +49,15 @@ def prepared(conversations, folder, name):
     ]
     pd.DataFrame(rows).to_csv(folder / f"{name}.csv", index=False)
     Preparation(manifest=folder / f"{name}.csv").run(folder / name, Workspace.at(folder / "cache"))
-    table = pd.read_csv(folder / name / "manifest.csv").fillna("")
+    table = pd.read_csv(folder / name / "manifest.csv", dtype=str).fillna("")
     return [(read_turns(folder / name / row.turns), row.speaker) for row in table.itertuples()]
 
 
-def report(name, rows, n_flagged):
+def report(name, rows):
     table = pd.DataFrame(rows)
     total, shares = table.sum(), table["other_s"] / table["kept_s"]
     print(
-        f"{name}: {len(rows)} scored, {n_flagged} flagged. Someone else in "
+        f"{name}: {len(rows)} scored. Someone else in "
         f"{total.other_s / total.kept_s:.1%} (median {shares.median():.1%}, worst "
         f"{shares.max():.1%}); solo speech kept {total.solo_kept_s / total.solo_s:.0%}; "
         f"windows {total.windows:.0f} of {total.true_windows:.0f}, "
@@ -63,15 +65,20 @@ def report(name, rows, n_flagged):
     )
 
 
-def spliced(corpus, folder, n_conversations, seed):
-    conversations = list(splice(corpus, folder, n_conversations, 90, seed))
-    found = prepared(conversations, folder, f"{corpus}-{seed}")
+def spliced(name, conversations, folder):
+    found = prepared(conversations, folder, slug(name))
     rows = [
-        scores(subject_spans(turns, speaker, "found"), truth.turns, truth.subject)
+        scores(subject_spans(turns, speaker, "found"), truth.turns, "patient")
         for (turns, speaker), truth in zip(found, conversations, strict=True)
         if speaker
     ]
-    report(f"Spliced {corpus}", rows, len(found) - len(rows))
+    print(f"{name}: {len(found) - len(rows)} of {len(found)} doubtful")
+    if rows:
+        report(name, rows)
+
+
+def without_clips(conversations):
+    return [replace(each, interviewer="") for each in conversations]
 
 
 def real(folder):
@@ -88,7 +95,7 @@ def real(folder):
         for person in {turn.speaker for turn in truth.turns}:
             each = [scores(subject_spans(turns, v, "found"), truth.turns, person) for v in voices]
             rows.append(each[np.argmax([own["solo_kept_s"] for own in each])])
-    report("Real recordings, each person", rows, 0)
+    report("Real recordings, each person", rows)
 
 
 if __name__ == "__main__":
@@ -98,7 +105,12 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.folder or Path(temporary)
-        spliced("librispeech", folder, 24, options.seed)
-        spliced("emodb", folder, 16, options.seed)
+        readers = list(splice("librispeech", folder, 24, 90, options.seed))
+        spliced("LibriSpeech", readers, folder)
+        apart = [a for a in readers if sum(bool(a.people & b.people) for b in readers) == 1]
+        spliced("No clip, and nobody recurs", without_clips(apart), folder)
+        recurring = splice("librispeech", folder / "recurring", 6, 60, options.seed, 2)
+        spliced("No clip, and two interviewers recur", without_clips(recurring), folder)
+        spliced("EmoDB", list(splice("emodb", folder, 16, 90, options.seed)), folder)
         real(folder)
     print(f"{time.process_time():.0f} CPU seconds")

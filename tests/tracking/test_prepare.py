@@ -12,6 +12,7 @@ from planum.cli import main
 from planum.core.errors import PlanumError
 from planum.io.audio import read_audio
 from planum.io.turns import read_turns, subject_spans
+from planum.studies.interviews import Interviews
 from planum.tracking import prepare as preparing
 from planum.tracking import turns, weights
 from planum.tracking.prepare import Preparation
@@ -55,6 +56,12 @@ def test_a_doubtful_row_is_shown_first_and_left_out_of_training(prepare, rows, t
     page = BeautifulSoup((tmp_path / "out/review.html").read_text(), "html.parser")
     assert page.h2.text.startswith("<b>=e/../f")
     assert len(page.select("audio[src^='data:']")) == 10
+
+    source = Interviews(manifest=tmp_path / "out/manifest.csv", window_s=2, windows_per_sample=3)
+    study = source.load(workspace)
+    assert list(study.qc["samples"]) == [1, 1, 1, 1, 0]
+    assert "review.html" in study.qc["reason"].iloc[4]
+    np.testing.assert_allclose(study.recordings[0].speech, [[4.15, 12]])
 
 
 def test_a_correction_computes_nothing_again_and_touches_no_other_row(prepare, rows, tmp_path):
@@ -105,6 +112,12 @@ def test_the_command_needs_no_labels_and_names_the_next_step(rows, tmp_path, cap
     folders = [f"output_dir={tmp_path}/out", f"cache_dir={tmp_path}/cache", "workers.jobs=1"]
     main(["prepare", f"data.manifest={tmp_path}/raw.csv", *folders])
     assert "4 of 5 recordings are ready" in capsys.readouterr().out
+
+
+def test_training_on_videos_alone_points_to_prepare(tmp_path, workspace):
+    (tmp_path / "raw.csv").write_text("subject,label,video\na,x,a.mp4\nb,y,b.mp4\n")
+    with pytest.raises(PlanumError, match="planum prepare"):
+        Interviews(manifest=tmp_path / "raw.csv").load(workspace)
 
 
 @pytest.mark.usefixtures("voice_weights")

@@ -12,11 +12,11 @@ from planum.core.errors import PlanumError
 from planum.io.cache import Arrays
 from planum.io.media import picture_times
 from planum.io.workspace import Workspace
-from planum.tracking.folder import Folder
+from planum.studies.speech import spans
 from planum.tracking.following import follow
 from planum.tracking.landmarker import CHANNELS, MARGIN
 from planum.tracking.people import People, sightings_of
-from planum.tracking.rows import Face, Row, cached, load, parts_s
+from planum.tracking.rows import Face, Row, cached, load, parts_s, update
 
 #: A video is followed in parts of this length, each a job of its own.
 PART_S = 30.0
@@ -25,7 +25,7 @@ _LEAST_TRACKED = 0.5
 
 
 def add_faces(
-    rows: Sequence[Row], weights: Sequence[Path], folder: Folder, workspace: Workspace
+    rows: Sequence[Row], weights: Sequence[Path], folder: Path, workspace: Workspace
 ) -> None:
     """Write each row's table, and fill in its ``face``. The subject's speech helps to choose."""
     measured = cached({r: [(_extent, Path(r["video"]))] for r in rows}, workspace, "Opening videos")
@@ -43,12 +43,15 @@ def add_faces(
             if chosen := _choose(row, people):
                 redone[row] = people.unmeasured(chosen)
                 again[row] = [(*jobs[row][n][:-1], focus) for n, focus in redone[row].items()]
+    tables = {}
     for row, entries in cached(again, workspace, "Following the subjects").items():
         chosen = [face.number for face in row.faces if face.chosen]
-        focused = dict(zip(redone[row], map(load, entries), strict=True))
-        table = _table([load(entry) for entry in followed[row]], chosen, focused)
+        tables[row] = [
+            (_table, followed[row], chosen, list(zip(redone[row], entries, strict=True)))
+        ]
+    for row, (entry,) in cached(tables, workspace, "Writing face tables").items():
         with row.noting_faults():
-            _write(row, table, folder)
+            _write(row, load(entry), folder)
 
 
 def _extent(video: Path) -> Arrays:
@@ -90,18 +93,16 @@ def _spread(thumbnails: list[bytes]) -> list[bytes]:
 
 
 def _table(
-    parts: Sequence[Mapping[str, np.ndarray]],
-    chosen: Sequence[int],
-    focused: Mapping[int, Mapping[str, np.ndarray]],
-) -> pd.DataFrame:
-    """A row for each picture. ``focused`` has the parts that were followed a second time."""
+    entries: Sequence[Path], chosen: Sequence[int], focused: Sequence[tuple[int, Path]]
+) -> Arrays:
+    """A CSV with a row for each picture. ``focused`` has the parts that were followed again."""
+    parts = [load(entry) for entry in entries]
     sightings = People.of(parts).sightings
     own = dict(list(sightings[sightings["person"].isin(chosen)].groupby("part")))
+    own |= {number: sightings_of(load(entry)) for number, entry in focused}
     tables = []
     for number, part in enumerate(parts):
-        seen = (
-            sightings_of(focused[number]) if number in focused else own.get(number, sightings[:0])
-        )
+        seen = own.get(number, sightings[:0])
         seen = seen[seen["lead"] == 1].set_index("frame").reindex(range(len(part["times_s"])))
         about = {
             "time": part["times_s"],
@@ -110,19 +111,27 @@ def _table(
             "size_px": (seen["side"] / MARGIN).round(),
         }
         tables.append(pd.DataFrame(about).join(seen[list(CHANNELS)]))
-    return pd.concat(tables, ignore_index=True).rename_axis("frame")
-
-
-def _write(row: Row, table: pd.DataFrame, folder: Folder) -> None:
-    name = f"faces/{row.name}.csv"
+    table = pd.concat(tables, ignore_index=True).rename_axis("frame")
     # Significant digits rather than decimals, since some channels move only by thousandths.
     text = table.astype({"time": str}).to_csv(float_format="%.5g", lineterminator="\n")
-    folder.write(name, text.encode())
-    row.filled["face"] = name
-    tracked = table["success"].mean()
-    row.measures |= {"frames": len(table), "face_tracked": round(tracked, 3)}
+    return {
+        "csv": np.frombuffer(text.encode(), np.uint8),
+        "times_s": table["time"].to_numpy(),
+        "success": table["success"].to_numpy(bool),
+    }
+
+
+def _write(row: Row, table: Mapping[str, np.ndarray], folder: Path) -> None:
+    update(folder, name := f"faces/{row.name}.csv", table["csv"].tobytes())
+    row.filled["face"], success = name, table["success"]
+    row.measures |= {"frames": len(success), "face_tracked": round(success.mean(), 3)}
+    # A call may show only whoever speaks.
+    spoken = spans.holder(
+        spans.NONE if row.own_speech is None else row.own_speech, table["times_s"]
+    )
+    tracked = success[spoken >= 0].mean() if (spoken >= 0).any() else success.mean()
     if tracked < _LEAST_TRACKED:
         row.faults.append(
-            f"The subject's face is tracked in only {tracked:.0%} of the frames. If it has several "
+            f"The subject's face is tracked only {tracked:.0%} of the time. If it has several "
             "numbers, give them all as face_id, as in 1+3."
         )

@@ -4,16 +4,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems, require
+from planum.io.ledger import Ledger, ledger_over
 from planum.io.manifest import FILE_COLUMNS, Manifest, locate, read_manifest
 from planum.io.tables import write_table
 from planum.io.workspace import Workspace
+from planum.storage.outputs import claim
 from planum.tracking import weights
 from planum.tracking.faces import add_faces
-from planum.tracking.folder import Folder
 from planum.tracking.hearing import onnx_runtime
 from planum.tracking.review import write_review
 from planum.tracking.rows import Row, file_names
@@ -47,19 +49,22 @@ class Preparation:
     def run(self, output_dir: str | Path, workspace: Workspace | None = None) -> pd.DataFrame:
         """Write ``manifest.csv``, ``qc.csv`` and ``review.html``, and return the second's rows."""
         workspace, manifest = workspace or Workspace.at(), self._read()
-        with Folder.claimed(Path(output_dir)) as folder:
-            target = folder.path / "manifest.csv"
+        with claim(output_dir, command="prepare") as folder:
+            target = folder.resolve() / "manifest.csv"
+            ledger = cast(Ledger, ledger_over(target))
             # A prepared manifest may be corrected and prepared again, as its cells are all kept.
-            in_place = manifest.path.resolve() == target and target in folder.ledger.files
-            if self.query or not in_place:
-                folder.ledger.require_free(target)
-            rows = _rows(manifest, folder)
+            in_place = manifest.path.resolve() == target and target in ledger.files
+            if in_place and self.query:
+                raise PlanumError(f"data.query would drop rows from {target}. Remove the query.")
+            if not in_place:
+                ledger.require_free(target)
+            rows = _rows(manifest, ledger)
             self._fill(rows, folder, workspace)
-            with folder.ledger.lifted() if in_place else nullcontext():
+            with ledger.lifted() if in_place else nullcontext():
                 write_table(_prepared(manifest, rows), target)
             qc = pd.DataFrame([_qc_row(row) for row in rows], dtype=object)
-            write_table(qc, folder.path / "qc.csv")
-            write_review(folder.path / "review.html", rows, manifest.path)
+            write_table(qc, folder / "qc.csv")
+            write_review(folder / "review.html", rows, manifest.path)
         return qc
 
     def _read(self) -> Manifest:
@@ -81,7 +86,7 @@ class Preparation:
         problems.raise_any()
         return manifest
 
-    def _fill(self, rows: Sequence[Row], folder: Folder, workspace: Workspace) -> None:
+    def _fill(self, rows: Sequence[Row], folder: Path, workspace: Workspace) -> None:
         raw = [row for row in rows if row["audio"] or row["video"]]
         for row in rows:
             if not any(row[column] for column in ("video", "audio", "face", "tract")):
@@ -106,12 +111,12 @@ class Preparation:
         add_faces(unseen, face_weights, folder, workspace)
 
 
-def _rows(manifest: Manifest, folder: Folder) -> list[Row]:
+def _rows(manifest: Manifest, ledger: Ledger) -> list[Row]:
     """In a manifest that was prepared before, the folder's own files are made again."""
     names, rows = file_names(manifest.table["id"].to_dict()), []
     for number, cells in manifest.table.to_dict("index").items():
         given = {c: Path(cells[c]) for c in ("face", "turns") if cells.get(c)}
-        redone = {column: "" for column, file in given.items() if folder.ledger.wrote(file)}
+        redone = {column: "" for column, file in given.items() if ledger.wrote(file)}
         rows.append(Row(number, names[number], cells | redone))
     return rows
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from planum.core.errors import PlanumError
+from planum.io.atomic import write_bytes
 from planum.io.cache import Cache
 from planum.io.workspace import Workspace
 from planum.studies.speech import spans
@@ -129,3 +130,9 @@ def _attempt(cache: Cache, job: Job) -> Path | str:
 def load(entry: Path) -> dict[str, np.ndarray]:
     with np.load(entry) as arrays:
         return dict(arrays)
+
+
+def update(folder: Path, name: str, content: bytes) -> None:
+    """Write a row's file, unless it already holds that."""
+    if not ((folder / name).is_file() and (folder / name).read_bytes() == content):
+        write_bytes(folder / name, content)

@@ -14,9 +14,8 @@ from planum.io.cache import Arrays
 from planum.io.turns import UNSURE, VOICES, read_turns, subject_spans
 from planum.io.workspace import Workspace
 from planum.studies.speech import spans
-from planum.tracking.folder import Folder
 from planum.tracking.hearing import RATE_HZ, hear
-from planum.tracking.rows import Row, cached, load, parts_s
+from planum.tracking.rows import Row, cached, load, parts_s, update
 from planum.tracking.speakers import Choice, by_clip, by_recurrence
 from planum.tracking.voices import Voices, tell_apart
 
@@ -48,7 +47,7 @@ def keep_turns(row: Row) -> None:
 
 
 def add_turns(
-    rows: Sequence[Row], weights: Sequence[Path], folder: Folder, workspace: Workspace
+    rows: Sequence[Row], weights: Sequence[Path], folder: Path, workspace: Workspace
 ) -> None:
     """Write each row's turns, and fill in its ``turns`` and, unless in doubt, its ``speaker``."""
     jobs = {
@@ -122,7 +121,7 @@ def _choice(row: Row, voices: Voices, found: Choice) -> Choice:
     return Choice(None, f"speaker is {row['speaker']}, which is none of this recording's voices.")
 
 
-def _write(row: Row, voices: Voices, choice: Choice, folder: Folder) -> None:
+def _write(row: Row, voices: Voices, choice: Choice, folder: Path) -> None:
     named = [*zip(VOICES, voices.turns, strict=False), (UNSURE, voices.unsure)]
     turns = sorted((a, b, name) for name, own in named for a, b in own.round(3).tolist())
     lines = [
@@ -130,7 +129,7 @@ def _write(row: Row, voices: Voices, choice: Choice, folder: Folder) -> None:
         for start_s, stop_s, name in turns
         if stop_s > start_s
     ]
-    folder.write(name := f"turns/{row.name}.rttm", "".join(lines).encode())
+    update(folder, name := f"turns/{row.name}.rttm", "".join(lines).encode())
     row.voices = voices
     row.filled |= {"turns": name, "speaker": ""}
     row.measures |= {"voices": len(voices.turns), "unsure_s": _total_s(voices.unsure)}

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from planum.io.faces import SIZES
 from planum.studies.interviews.pools import Pool
 from planum.studies.interviews.survey import length_mismatch
 from planum.studies.speech import spans
@@ -82,10 +83,10 @@ def confounds(pool: Pool, columns: Sequence[str]) -> list[dict[str, float]]:
         own = next(iter(sample.spans.values()))
         row = {"speech_s": speech_s, "turn_s": _mean_turn_s(sample, own)}
         for column in columns:
-            absent = {"rate_hz": np.nan, "tracked": 0}
+            absent = {"tracked": 0}
             found = [qualities[int(number)].get(column, absent) for number in own[:, 0]]
-            for name in ("rate_hz",) if column == "audio" else ("rate_hz", "tracked"):
-                row[f"{column}_{name}"] = sum(each[name] for each in found) / len(found)
+            for name in ("rate_hz",) if column == "audio" else ("rate_hz", "tracked", *SIZES):
+                row[f"{column}_{name}"] = sum(each.get(name, np.nan) for each in found) / len(found)
         rows.append(row)
     return rows
 

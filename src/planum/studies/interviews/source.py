@@ -9,7 +9,7 @@ from typing import cast
 
 import pandas as pd
 
-from planum.core.errors import Problems
+from planum.core.errors import PlanumError, Problems
 from planum.io.manifest import Manifest, locate
 from planum.io.notes import summary
 from planum.io.workspace import Workspace
@@ -83,6 +83,11 @@ class Interviews(InterviewSettings):
         path = self.manifest or simulated_interviews(workspace)
         manifest = replace(self, query=query).read_manifest(path, problems)
         table = manifest.table
+        if "video" in table and not table.filter(self.signals).any(axis=None):
+            raise PlanumError(
+                f"{manifest.path.name} lists only raw videos. First run planum prepare "
+                f"data.manifest={path} output_dir=prepared, and then use prepared/manifest.csv."
+            )
         if not set(self.signals) & set(table):
             problems.add(
                 f"{manifest.path.name} has no column of recordings. Add any of "

@@ -12,7 +12,7 @@ from planum.io.cache import Cache
 from planum.io.manifest import locate
 from planum.io.media import has_pictures
 from planum.io.notes import note, noting
-from planum.io.turns import Turn, names_nobody, read_turns, subject_spans
+from planum.io.turns import UNSURE, VOICES, Turn, names_nobody, read_turns, subject_spans
 from planum.studies.interviews.settings import InterviewSettings
 from planum.studies.speech import spans
 from planum.studies.speech.files import File, Sound, TableFile
@@ -106,6 +106,9 @@ def _with_turns(
 ) -> Recording:
     names = [file.path.stem for file in recording.files.values()]
     turns = read_turns(cells["turns"], recording=[*names, recording.id])
+    if not cells.get("speaker") and {turn.speaker for turn in turns} <= {*VOICES, UNSURE}:
+        reason = "planum prepare could not tell which voice is the subject's: see its review.html"
+        return replace(recording, files={}, left_out={"": reason})
     speech = subject_spans(turns, cells.get("speaker"), cells["turns"])
     if not recording.files:
         return recording

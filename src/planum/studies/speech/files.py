@@ -136,6 +136,7 @@ class TableFile(File):
     channels: tuple[str, ...]
     rate_hz: float
     uneven: bool
+    sizes: dict[str, float] = field(compare=False)
     max_gap_s: float
     face: dict[str, Any] | None = field(repr=False)
 
@@ -155,6 +156,7 @@ class TableFile(File):
             rate_hz=about["rate_hz"],
             uneven=about["uneven"],
             notes=tuple(about["notes"]),
+            sizes=about["sizes"],
             max_gap_s=max_gap_s,
             face=face,
         )
@@ -172,6 +174,7 @@ class TableFile(File):
             "rate_hz": round(self.rate_hz, 2),
             "tracked": round(tracked_s / max(spans.lengths(speech).sum(), 1e-9), 3),
             "bridged_s": round(usable_s - tracked_s, 2),
+            **self.sizes,
         }
 
 
@@ -196,6 +199,6 @@ def _frames(path: Path, face: dict[str, Any] | None) -> Arrays:
     # OpenFace writes zeros for a lost frame, and then averages them into its neighbours.
     frames, uneven = on_grid(track, int(face is not None), str(path))
     about = {"channels": track.channels, "notes": track.notes, "uneven": uneven}
-    about |= {"start_s": frames.start_s, "rate_hz": frames.rate_hz}
+    about |= {"start_s": frames.start_s, "rate_hz": frames.rate_hz, "sizes": track.sizes}
     values = frames.values.astype(track.values.dtype)
     return {"values": values, "known": frames.known, "about": np.array(json.dumps(about))}
