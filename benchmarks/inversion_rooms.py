@@ -5,6 +5,7 @@
 The readers are those that training held out. The rooms are simulated by the image-source method
 (Allen and Berkley, 1979), which no inverter trained on. A shift is the mean change of each log
 eigenvalue, in standard deviations of the clean samples, as a root mean square over the ranks.
+In brackets is the standard error over readers: about what would be found if there were no shift.
 """
 
 import sys
@@ -124,13 +125,17 @@ def shifts(clean: list, changed: dict[str, list]) -> list[dict[str, object]]:
     """A row for each condition, from the tracks of the clean and the changed recordings."""
     rows: dict[str, dict[str, object]] = {name: {"condition": name} for name in changed}
     for name, features in FEATURES.items():
-        before = np.vstack([log_spectra(each, features) for each in clean])
+        spectra = np.array([log_spectra(each, features) for each in clean])
         # Short windows have fewer degrees of freedom than ranks, and the last are empty.
-        filled = np.median(before, axis=0) > np.log(2 * FLOOR)
+        filled = np.median(spectra, axis=(0, 1)) > np.log(2 * FLOOR)
+        before = spectra[..., filled]
+        spread = np.vstack(before).std(0, ddof=1)
         for condition, tracks in changed.items():
-            after = np.vstack([log_spectra(each, features) for each in tracks])
-            shift = (after.mean(0) - before.mean(0))[filled] / before[:, filled].std(0, ddof=1)
-            rows[condition][name] = np.sqrt(np.mean(shift**2))
+            after = np.array([log_spectra(each, features)[:, filled] for each in tracks])
+            by_reader = (after.reshape(-1, *before.shape) - before).mean((0, 2)) / spread
+            shift = np.sqrt(np.mean(by_reader.mean(0) ** 2))
+            error = np.sqrt(np.mean(by_reader.var(0, ddof=1)) / len(clean))
+            rows[condition][name] = f"{shift:.2f} ({error:.2f})"
     return list(rows.values())
 
 

@@ -14,8 +14,7 @@ augmentation:
   microphone: 0.3
   codec: 0.12
 schedule:
-  epochs: 10
-  learning_rate: 0.0007
+  epochs: 4
+  learning_rate: 0.0005
 spectrum_loss:
-  weight: 3.0
-  pairs: 12
+  weight: 2.0

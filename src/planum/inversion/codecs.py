@@ -1,6 +1,7 @@
 """Speech after a lossy codec, in step with the original."""
 
 import io
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -9,7 +10,7 @@ import soxr
 from planum.functional.rooms import RATE_HZ
 
 #: The rate in Hz and soundfile's settings. These files say where their sound starts.
-CODECS = {
+CODECS: dict[str, tuple[int, dict[str, Any]]] = {
     "MP3": (RATE_HZ, {"format": "MP3", "compression_level": 0.9}),
     "Opus": (RATE_HZ, {"format": "OGG", "subtype": "OPUS", "compression_level": 0.97}),
     "GSM": (8_000, {"format": "WAV", "subtype": "GSM610"}),

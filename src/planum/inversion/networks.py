@@ -43,7 +43,8 @@ class TractNetwork(nn.Module, Storable):
 
     taps: Tensor
     shortcut: Tensor
-    layers: Any  # A ModuleList of Linear layers, which torch types as bare Modules.
+    layers: Any  # ModuleLists, whose members torch types as bare Modules.
+    norms: Any
 
     def __init__(
         self,
