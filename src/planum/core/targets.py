@@ -70,9 +70,9 @@ class Target(Storable, ABC):
     def interval(self, score: float, variance: float, n: int, t: float) -> list[float]:
         """``t`` standard errors around a score of ``n`` labels, given its `stabilised` variance."""
 
-    def stabilised(self, scores: np.ndarray) -> np.ndarray:
-        """Headline scores on the scale where `interval` takes their variance."""
-        return scores
+    @abstractmethod
+    def stabilised(self, bootstraps: np.ndarray, score: float, n: int) -> np.ndarray:
+        """The bootstraps of a score, on the scale where `interval` takes their variance."""
 
     def weights(self, labels: np.ndarray, counts: np.ndarray, subjects: np.ndarray) -> np.ndarray:
         """``(replicate, row)`` with mean 1: equal per stratum, and per subject within one."""
@@ -165,6 +165,11 @@ class Classes(Target):
         half = t * np.sqrt(score * (1 - score) / size + (t / size) ** 2 / 4) / (1 + t**2 / size)
         return [float(np.clip(centre - half, 0, score)), float(np.clip(centre + half, score, 1))]
 
+    def stabilised(self, bootstraps: np.ndarray, score: float, n: int) -> np.ndarray:
+        """Refits score lower than the study, and a share varies more the nearer it is to a half."""
+        own, theirs = (p * (1 - p) + 0.25 / n for p in (score, np.nanmean(bootstraps)))
+        return bootstraps * np.sqrt(own / theirs)
+
 
 @dataclass(frozen=True)
 class Rating(Target):
@@ -214,11 +219,15 @@ class Rating(Target):
 
     def interval(self, score: float, variance: float, n: int, t: float) -> list[float]:
         """Fisher's."""
-        z, half = self.stabilised(np.array(score)), t * np.sqrt(max(variance, 1 / max(n - 3, 1)))
+        z, half = _fisher_z(score), t * np.sqrt(max(variance, 1 / max(n - 3, 1)))
         return [float(min(np.tanh(z - half), score)), float(max(np.tanh(z + half), score))]
 
-    def stabilised(self, scores: np.ndarray) -> np.ndarray:
-        return np.arctanh(np.clip(scores, -0.999, 0.999))
+    def stabilised(self, bootstraps: np.ndarray, score: float, n: int) -> np.ndarray:
+        return _fisher_z(bootstraps)
+
+
+def _fisher_z(r: np.ndarray | float) -> np.ndarray:
+    return np.arctanh(np.clip(r, -0.999, 0.999))
 
 
 def target_of(labels: Any) -> Target:

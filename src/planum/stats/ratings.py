@@ -91,4 +91,4 @@ def _change(
 
 
 def _figures(partial: Partial | None) -> dict[str, Any] | None:
-    return partial and {"n": partial.n, "r": partial.r, "p_value": partial.p_value}
+    return {"n": partial.n, "r": partial.r, "p_value": partial.p_value} if partial else None

@@ -145,16 +145,14 @@ class ResampledScore:
         """95%, at the bootstrap's effective sample size."""
         if not self.replicates.n_bootstraps:
             return None
-        rows = self.scored
-        variance = self._variance(
-            lambda refitted: self.target.stabilised(
-                self._scores(self.replicates.bootstraps, rows, refitted)
-            ),
-            rows,
-            self.refitted,
-        )
-        t = stdtrit(self._sizes(rows)[1], 0.975)
-        return self.target.interval(self.observed, variance, self._n_units(rows), t)
+        rows, score, n = self.scored, self.observed, self._n_units(self.scored)
+
+        def bootstraps(refitted: bool) -> np.ndarray:
+            scores = self._scores(self.replicates.bootstraps, rows, refitted)
+            return self.target.stabilised(scores, score, n)
+
+        variance = self._variance(bootstraps, rows, self.refitted)
+        return self.target.interval(score, variance, n, stdtrit(self._sizes(rows)[1], 0.975))
 
     def against(self, other: "ResampledScore") -> dict[str, Any] | None:
         """The paired difference on the rows that both scored, with a two-sided p-value."""

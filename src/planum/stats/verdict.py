@@ -115,7 +115,8 @@ def _link(units: Units, terms: _Terms) -> Association | None:
 def _check(units: Units, scores: np.ndarray, terms: _Terms, link: Association) -> dict[str, Any]:
     """A class that is completely confounded is set aside, and the result must hold without it."""
     limit = _COMPLETE_ROUGH if terms.rough else _COMPLETE_EXACT
-    tracks, set_aside = link.p_value < _TRACKS_P, []
+    tracks = link.p_value < _TRACKS_P
+    set_aside: list[str] = []
     left: Association | None = link
     while tracks and left and left.share >= limit and len(units.classes) - len(set_aside) > 2:
         set_aside.append(units.classes[left.best])
