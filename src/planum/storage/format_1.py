@@ -71,10 +71,13 @@ def check_whole(described: dict[str, Any], arrays: Collection[str]) -> None:
     if set(arrays) - set(_arrays_in(model, "model")):
         raise ValueError("model.json leaves some tensors unused")
     fitted = {name for system in model["observers"].values() for name in system["branches"]}
-    if fitted != set(model["layouts"]):
-        raise ValueError("model.json lacks the layout or the fit of a view")
+    if fitted - set(model["layouts"]):
+        raise ValueError("model.json lacks the layout of a view")
+    # The brain view, or one of the user's own, may give systems of other names.
+    others = [view for name, view in model["views"].items() if name not in model["layouts"]]
+    has_own = any(not view["$class"].startswith("planum.") for view in model["views"].values())
     for name, layout in model["layouts"].items():
-        if name not in model["views"] and ("/" not in name or set(model["views"]) <= fitted):
+        if not (name in model["views"] or has_own or ("/" in name and others)):
             raise ValueError(f"model.json lacks the view of {name}")
         if "face files" in layout.get("origins", ()) and "face" not in model["source"]["clocks"]:
             raise ValueError("model.json lacks the clock of the face files")
