@@ -56,3 +56,11 @@ def test_a_damaged_model_of_format_1_is_refused(tmp_path, damage):
     (folder / "tensors.safetensors").write_bytes(tensors)
     with pytest.raises(PlanumError, match=r"not a whole model .*(window_s|has changed)"):
         Model.load(folder)
+
+
+def test_a_network_that_has_lost_a_weight_is_refused():
+    model = Model.load(MODELS[0].with_name("sz_cnn"))
+    name, fitted = next(iter(model.observers[""].views.items()))
+    encoder = fitted.encoder(model.layouts[name], model.target.n_outputs)
+    with pytest.raises(PlanumError, match="not whole"):
+        encoder.restore(dict(list(fitted.state.items())[1:]))

@@ -65,7 +65,13 @@ class Encoder(Storable, torch.nn.Module):
         tensors = {name: torch.tensor(array) for name, array in state.items()}
         for name, buffer in self.named_buffers():
             buffer.data = tensors.get(name, buffer.data)
-        self.load_state_dict(tensors)
+        try:
+            self.load_state_dict(tensors)
+        except RuntimeError as error:
+            raise PlanumError(
+                f"The model's weights do not fit its {type(self).__name__}, so it is not whole. "
+                "Copy the run's model folder again."
+            ) from error
 
 
 #: ``functools.partial(SomeEncoder, setting=...)``, or ``_partial_: true`` in YAML.
