@@ -70,6 +70,7 @@ def test_labelled_people_get_metrics_probabilities_and_a_report(model, tmp_path)
     brier = brier_score_loss(is_b, subjects["probability_B"])
     assert metrics["calibration"]["brier"] == pytest.approx(brier, abs=1e-5)
     assert (metrics["verdict"], brier < 0.15) == ("effect", True)
+    assert "original_label" not in json.dumps(metrics)
     assert subjects["unlike_training"].notna().mean() < 0.04
     assert "assume 50% A and 50% B" in (tmp_path / "out" / "report.html").read_text()
 

@@ -55,9 +55,11 @@ def validate(
     def kept(table: pd.DataFrame) -> pd.DataFrame:
         return table.reindex(rows).reset_index(drop=True)
 
+    # The column that the labels came from is no covariate.
+    copies = ["original_label", "trial_type"] if target_column == "label" else []
     new = _NewStudy(
         table=kept(study.table.assign(label=labels)),
-        covariates=kept(study.covariates),
+        covariates=kept(study.covariates.drop(columns=copies, errors="ignore")),
         confounds=kept(study.confounds),
         simulated=study.simulated,
         trained_on=target,
