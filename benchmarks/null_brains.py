@@ -1,31 +1,48 @@
 """Real runs with labels that mean nothing, and with labels that only head motion predicts.
 
-The argument is the number of draws of each design.
+Arguments are the number of draws of each design, and then the methods.
 """
 
 import sys
 import tempfile
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pandas as pd
 
 from benchmarks.data import DATA
-from benchmarks.real_brains import NO_STATISTICS, lobes, source
+from benchmarks.real_brains import ATLAS, NO_STATISTICS, lobes, source
 from benchmarks.timing import print_table
 from planum.core.result import Result
+from planum.io.atlas import read_atlas
+from planum.io.images import open_image
 from planum.stats.statistics import Statistics
 
-#: A region, and designs of so many classes, blocks per run, seconds per block and events in it.
+#: So many classes, blocks per run, seconds per block and events in it.
 DESIGNS = {
-    "auditory": ("Temporal_Sup", [(4, 32, 18, 9), (2, 14, 42, 1)]),
-    "localizer": ("Temporal_Sup", [(4, 16, 18, 9), (2, 60, 4.8, 1)]),
-    "haxby": ("brain", [(4, 16, 18, 9)]),
+    "auditory": [(4, 16, 36, 5), (2, 14, 42, 1)],
+    "localizer": [(4, 16, 18, 9), (2, 60, 4.8, 1)],
+    "haxby": [(4, 16, 18, 3)],
 }
 
 
+@cache
+def region(name: str) -> nibabel.Nifti1Image:
+    """The superior temporal gyri, or all of Haxby's slice."""
+    grid = open_image(next((DATA / name).glob("*bold.nii.gz"))).grid
+    mask = np.ones(grid.shape) if name == "haxby" else read_atlas(ATLAS).mask("Temporal_Sup", grid)
+    return nibabel.Nifti1Image(mask.astype(np.int8), grid.affine)
+
+
 def decode(
-    name: str, labels: list[np.ndarray], step_s: float, statistics: Statistics = NO_STATISTICS
+    name: str,
+    labels: list[np.ndarray],
+    step_s: float,
+    methods: Sequence[str],
+    statistics: Statistics = NO_STATISTICS,
 ) -> Result:
     """With an array of labels for each of the first runs, an event every ``step_s``."""
     manifest = pd.read_csv(DATA / name / "manifest.csv", dtype=str).head(len(labels))
@@ -37,18 +54,19 @@ def decode(
             events = {"onset": step_s * np.arange(len(own)), "duration": step_s, "trial_type": own}
             pd.DataFrame(events).to_csv(Path(folder, file), index=False)
         manifest.to_csv(path := Path(folder, "manifest.csv"), index=False)
-        data = source(name, manifest=path, regions=[DESIGNS[name][0]])
-        return lobes(data, ["cnn", "ridge", "linear"], statistics=statistics)
+        region(name).to_filename(mask := Path(folder, "region.nii"))
+        data = source(name, manifest=path, regions=[mask], atlas=None)
+        return lobes(data, methods, statistics=statistics)
 
 
-def meaningless(n_draws: int) -> None:
-    for name, (_, designs) in DESIGNS.items():
+def meaningless(n_draws: int, methods: Sequence[str]) -> None:
+    for name, designs in DESIGNS.items():
         for n_classes, n_blocks, block_s, n_events in designs:
             scores, blocks = [], np.resize(list("abcd"[:n_classes]), n_blocks)
             for draw in range(n_draws):
                 rng = np.random.default_rng(draw)
                 labels = [rng.permutation(blocks).repeat(n_events) for _ in range(4)]
-                systems = decode(name, labels, block_s / n_events).metrics["systems"]
+                systems = decode(name, labels, block_s / n_events, methods).metrics["systems"]
                 scores.append({n.split("/")[0]: s["sample"]["uar"] for n, s in systems.items()})
             found = pd.DataFrame(scores).drop(columns="confound").agg(["mean", "sem"])
             print(f"{name}: {n_classes} classes in blocks of {block_s} s")
@@ -64,7 +82,11 @@ def motion() -> None:
         level = detrend(parameter)[1:-1].reshape(-1, 2).mean(axis=1)  # Scans lag by about one.
         labels = np.where(level > np.median(level), "high", "low")
         metrics = decode(
-            "auditory", [labels], 14, Statistics(permutations=199, bootstraps=0)
+            "auditory",
+            [labels],
+            14,
+            ["ridge", "linear"],
+            Statistics(permutations=199, bootstraps=0),
         ).metrics
         uar = metrics["systems"]["fused"]["sample"]["uar"]
         rows.append({"parameter": index + 1, "fused": uar, "verdict": metrics["verdict"]})
@@ -73,4 +95,6 @@ def motion() -> None:
 
 if __name__ == "__main__":
     motion()
-    meaningless(int(sys.argv[1]) if sys.argv[1:] else 30)
+    meaningless(
+        int(sys.argv[1]) if sys.argv[1:] else 30, sys.argv[2:] or ["cnn", "ridge", "linear"]
+    )

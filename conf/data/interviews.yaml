@@ -5,6 +5,7 @@ regression: false
 query: null
 simulated_query: null   # the query when there is no manifest
 columns: {}
+centre: false           # subtract each person's own mean, where labels vary within a person
 window_s: null          # 5; with both null, samples are fitted to recordings too short for that
 windows_per_sample: null  # 4
 by_task: null           # score a task column's tasks apart; null does so where there are several

@@ -38,7 +38,7 @@ def centring_sentences(study: Study) -> Iterator[str]:
             "Each person's own mean was subtracted. That uses a held-out person's other samples, "
             "though not their labels, so a new person needs several samples in a like mix."
         )
-    elif not _with_one_label(study):
+    elif study.target.classes and not _with_one_label(study):
         yield (
             "Every person has several labels, so data.centre=true may help: it subtracts each "
             "person's own mean."

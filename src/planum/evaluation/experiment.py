@@ -247,10 +247,13 @@ class Experiment(BaseExperiment):
     ) -> dict[str, ViewSystem]:
         parts = [part for fold in folds for part in fold.parts()]
         n_outputs, device = study.target.n_outputs, self.workspace.device
-        prepared, problems = {}, Problems()
+        prepared, alike, problems = {}, dict[tuple, ViewSystem](), Problems()
         for name, system in systems.items():
+            key = (system.inputs, *map(id, system.encoders))  # Only their heads may differ.
             with problems.at(f"The {name} view"):
-                prepared[name] = system.prepared(n_outputs, device, parts)
+                if key not in alike:
+                    alike[key] = system.prepared(n_outputs, device, parts)
+                prepared[name] = replace(alike[key], heads=system.heads, view=system.view)
         problems.raise_any()
         return prepared
 

@@ -70,6 +70,8 @@ def _maps_section(result: Result, found: Sequence[Pattern]) -> Section:
         f"{ALPHA:.0%} {scope}. Every method's maps are in figures/ "
         "as NIfTI, with and without that threshold."
     ]
+    if result.metrics.get("verdict") == "confounded":
+        blocks.append("The verdict is confounded, so these maps may show a confound instead.")
     for pattern in shown[:_MOST_PATTERN_PLOTS]:
         title = _contrast(pattern.label, result.study.target.classes)
         if pattern.z.any():

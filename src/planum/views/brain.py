@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -135,8 +135,14 @@ class BrainView(View):
         """A kernel that is narrower than the voxels changes next to nothing, and counts as none."""
         voxel_mm, widths = voxel_sizes(layout.affine).min(), np.ravel(self.smoothing_mm).tolist()
         widths = dict.fromkeys(width if width >= voxel_mm else 0 for width in widths)
-        return [partial(SmoothedVoxels, fwhm_mm=width) if width else VoxelMeans for width in widths]
+        return [_smoothed(width) for width in widths]
 
     def _ridges(self, n_features: int) -> list[Head]:
         penalties = np.ravel(self.penalties).tolist()
         return [Ridge(alpha=float(f"{n_features * penalty:.3g}")) for penalty in penalties]
+
+
+@cache
+def _smoothed(fwhm_mm: float) -> EncoderFactory:
+    """One object per width, so that systems with the same smoothings share their features."""
+    return partial(SmoothedVoxels, fwhm_mm=fwhm_mm) if fwhm_mm else VoxelMeans

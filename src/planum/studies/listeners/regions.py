@@ -36,10 +36,7 @@ def region_layouts(
         if atlas and _is_named(region):
             mask = atlas.mask(region, grid)
         elif region == "brain":
-            job = partial(_varying, grid=grid, cache=workspace.cache)
-            packed = workspace.workers.map(job, list(images.values()), "Finding the brain")
-            bits = np.unpackbits(np.bitwise_or.reduce(packed), count=np.prod(grid.shape))
-            mask = bits.reshape(grid.shape).astype(bool)
+            mask = _signal(list(images.values()), grid, workspace)
         else:
             volume, own = read_volume(path)
             name, mask = stem(path), own.resample(volume > 0, grid)
@@ -50,7 +47,7 @@ def region_layouts(
                 f"The region {region} holds no voxel of the images, which have {grid}. Check "
                 "that both are in one space, or leave it out of data.regions."
             )
-        layouts[name] = _layout(mask, grid, atlas)
+        layouts[name] = _layout(_trimmed(mask, list(images.values()), grid, workspace), grid, atlas)
     return layouts
 
 
@@ -93,6 +90,22 @@ def _check_space(atlas: Atlas, images: Mapping[str, Image]) -> None:
     if len(problems.messages) == len(images) > 1:
         raise PlanumError(f"{problems.messages[0]} All {len(images)} images are refused.")
     problems.raise_any()
+
+
+def _trimmed(mask: np.ndarray, images: list[Image], grid: Grid, workspace: Workspace) -> np.ndarray:
+    """A region that is mostly empty, as under a slab of slices, keeps only its voxels of signal."""
+    for some in (images[:1], images):  # One image settles most studies.
+        covered = mask & _signal(some, grid, workspace)
+        if 2 * covered.sum() >= mask.sum():
+            return mask
+    return covered if covered.any() else mask
+
+
+def _signal(images: list[Image], grid: Grid, workspace: Workspace) -> np.ndarray:
+    job = partial(_varying, grid=grid, cache=workspace.cache)
+    packed = workspace.workers.map(job, images, "Finding the brain")
+    bits = np.unpackbits(np.bitwise_or.reduce(packed), count=np.prod(grid.shape))
+    return bits.reshape(grid.shape).astype(bool)
 
 
 def _varying(image: Image, grid: Grid, cache: Cache) -> np.ndarray:
