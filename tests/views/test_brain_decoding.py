@@ -251,3 +251,14 @@ def test_utterances_are_centred_by_speaker_without_their_labels(tmp_path):
 def test_an_unsuitable_setting_names_the_way_out(tmp_path, data, settings, message):
     with pytest.raises(PlanumError, match=message):
         experiment(planted_maps(tmp_path, **data), tmp_path, **settings).plan()
+
+
+@pytest.mark.parametrize(("n_slices", "n_voxels"), [(3, 180), (4, 480)])
+def test_only_a_region_that_is_mostly_empty_is_trimmed(tmp_path, workspace, n_slices, n_voxels):
+    source = planted_maps(tmp_path)
+    for path in tmp_path.glob("*-?.nii"):
+        values = nibabel.load(path, mmap=False).get_fdata()
+        values[..., n_slices:] = 0
+        image(values).to_filename(path)
+    inputs = BrainView().inputs("brain", source.load(workspace), workspace)
+    assert inputs.layout.shape == (-1, n_voxels)
