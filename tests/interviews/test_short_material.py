@@ -129,4 +129,4 @@ def test_a_few_unreadable_files_can_be_left_out_and_are_listed(lab):
     study = lab.load(*rows, max_unreadable=2)
     assert list(study.qc["status"]) == ["used", "left out", "left out"]
     assert "does not exist" in study.qc["reason"][2]
-    assert "Left out as unreadable: r1, r2" in study.notes[-1]
+    assert "Left out as unusable: r1, r2" in study.notes[-1]

@@ -94,5 +94,5 @@ def _notes(source: InterviewSettings, recordings: Sequence[Recording]) -> tuple[
         for column, count in unused.items()
     ]
     if unreadable := [each.id for each in recordings if "" in each.left_out]:
-        notes.append(f"Left out as unreadable: {listing(unreadable)}. qc.csv says why.")
+        notes.append(f"Left out as unusable: {listing(unreadable)}. qc.csv says why.")
     return tuple(notes)
