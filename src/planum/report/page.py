@@ -93,13 +93,7 @@ def write_page(
         for name, frame in section.numbers.items():
             marked = frame.assign(simulated=True) if simulated else frame
             write_table(marked, output_dir / "tables" / f"{name}.csv")
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_in(Path(__file__).parent)
     templates.filters |= {"slug": slug, "kind": lambda block: type(block).__name__}
     encoded = {name: base64.b64encode(png).decode() for name, png in pictures.items()}
     page = templates.get_template("page.html").render(
@@ -107,6 +101,17 @@ def write_page(
     )
     write_text(output_dir / "report.html", page)
     return pictures
+
+
+def templates_in(folder: Path) -> jinja2.Environment:
+    """A folder's HTML templates, in which users' text stays text."""
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def slug(name: str) -> str:

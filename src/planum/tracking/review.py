@@ -5,24 +5,18 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from planum.io.atomic import write_text
 from planum.io.turns import VOICES
+from planum.report.page import templates_in
 from planum.tracking.rows import Row
 
 _ORDER = ("doubtful", "failed", "partly ready", "ready")
 
 
 def write_review(path: Path, rows: Sequence[Row], manifest: Path) -> None:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_in(Path(__file__).parent)
     templates.filters |= {
         "base64": lambda content: base64.b64encode(content).decode(),
         "clock": lambda seconds: "{}:{:02d}".format(*divmod(round(seconds), 60)),
