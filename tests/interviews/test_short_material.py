@@ -42,7 +42,7 @@ def in_quiet(sound, before_s, after_s, rate_hz=16000):
         ([12], Size(2.5, 4)),
         ([3], Size(1.3, 2)),
         ([1], Size(0.8, 1)),
-        ([0.5] * 30, Size(0.4, 4)),
+        ([0.6] * 30, Size(0.4, 4)),
     ],
 )
 def test_the_size_is_the_largest_that_the_recordings_fill(lengths_s, expected):
@@ -65,12 +65,12 @@ def test_shares_use_every_instant_once_and_equal_windows_within_clips(lengths_s,
         own = every[every[:, 0] == row, 1:]
         np.testing.assert_allclose(spans.lengths(own).sum(), length_s, atol=1e-6)
         assert (own[1:, 0] >= own[:-1, 1] - 1e-9).all()
-    fits = sum((length_s + spans.SLACK_S) // 1.3 for length_s in lengths_s) >= n_windows
+    fits = sum(max(length_s - 2 * spans.SLACK_S, 0) // 1.3 for length_s in lengths_s) >= n_windows
     for sample in samples:
         assert ("audio" in sample.windows) == fits
         for row, start_s, stop_s in sample.windows["audio"][:, 0] if fits else ():
             assert 0 <= start_s < stop_s <= lengths_s[int(row)]
-            assert stop_s - start_s == pytest.approx(1.3, abs=spans.SLACK_S + 1e-9)
+            assert stop_s - start_s == pytest.approx(1.3)
         assert not fits or len(sample.windows["audio"]) == n_windows
 
 

@@ -75,6 +75,7 @@ def view_changes(folder, models):
         "features.delay_shares": (0.3, 1),
         "features.n_delays": 4,
         "features.glottal": True,
+        "features.dither": 0.1,
         "features.encoders": (partial(LogSpectrum),),
     }
     inverters = {

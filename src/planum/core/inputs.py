@@ -47,6 +47,8 @@ class TrackLayout(Layout):
         The delay between copies at each scale.
     bands
         The view's own ranges of normalised rank.
+    dither
+        The noise that was added to each window, as a share of its standard deviation.
     """
 
     form: str
@@ -54,6 +56,7 @@ class TrackLayout(Layout):
     delays_frames: tuple[int, ...]
     n_delays: int
     bands: tuple[tuple[float, float], ...]
+    dither: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

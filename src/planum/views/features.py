@@ -27,6 +27,9 @@ class TrackFeatures(Storable):
         Without ``scales``: the delays, as shares of the view's own.
     n_delays
         Copies of each channel, for a view that sets none.
+    dither
+        White noise to add, as a share of each window's standard deviation. Without it, the least
+        eigenvalues of smooth tracks are mostly nil, and a head that scales them meets wild values.
     glottal
         Whether tract variables from an inverter include its glottal ones.
     encoders
@@ -37,6 +40,7 @@ class TrackFeatures(Storable):
     scales: Sequence[int] | None = None
     delay_shares: Sequence[float] = (1,)
     n_delays: int = 15
+    dither: float = 0.0
     glottal: bool = False
     encoders: Sequence[EncoderFactory] = (partial(Bands),)
 

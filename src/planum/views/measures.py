@@ -51,7 +51,8 @@ class MeasuresView(SpeechView):
         self, name: str, study: Study, workspace: Workspace, trained: Layout | None = None
     ) -> Inputs:
         samples, about = speech_of(study).samples, dict(MEASURES) | _TURN_MEASURES
-        tables, origins = [], []
+        tables: list[pd.DataFrame] = []
+        origins: list[str] = []
         with suppress(NoFiles):
             tables.append(_table(_Voice().inputs(name, study, workspace), list(MEASURES)))
         turns = [_turn_measures(sample) if sample else [np.nan] * 2 for sample in samples]

@@ -24,11 +24,15 @@ Analysis = Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]]
 
 
 class Request(NamedTuple):
-    """A subject's recordings, ``(window, 3)`` in them, and their length if they share one."""
+    """A subject's recordings, ``(window, 3)`` in them, and their length if they share one.
+
+    ``alone`` is `SpeechStudy.alone`.
+    """
 
     recordings: Sequence[Recording]
     windows: np.ndarray
     window_s: float | None
+    alone: bool = False
 
     def by_recording(self) -> Iterator[tuple[Recording, np.ndarray]]:
         """Each recording that some of the windows are from, and their places."""
@@ -144,28 +148,34 @@ class SoundSignal(Signal):
         return {"audio"}
 
     def cut(self, request: Request, cache: Cache) -> list[np.ndarray]:
-        (recordings, windows, window_s), visits, cuts = request, defaultdict(list), {}
-        heard = [each for each in recordings if each.has("audio")]
+        visits, cuts = defaultdict(list), {}
+        heard = [each for each in request.recordings if each.has("audio")]
         # In order of content, so that the manifest's order does not show in a rounding error.
         for recording in sorted(heard, key=lambda each: cache.digest(each.sound.path)):
             visits[recording.visit].append(recording)
         for visit in visits.values():
-            if not (wanted := list(request._replace(recordings=visit).by_recording())):
-                continue
-            excerpts = {each: each.sound.excerpt(each.usable("audio")) for each in visit}
-            path = cache.entry(_tracks, self.analyse, self.audio_rate_hz, list(excerpts.values()))
-            numbers = {each: number for number, each in enumerate(visit)}
-            with np.load(path) as entry:
-                for recording, places in wanted:
-                    speech = excerpts[recording].spans_s
-                    turns = spans.holder(speech, windows[places, 1:].mean(1))
-                    for turn in np.unique(turns):
-                        track = entry[f"{numbers[recording]}-{turn}"][list(self.rows)]
-                        for place in places[turns == turn]:
-                            start_s, stop_s = windows[place, 1:] - speech[turn, 0]
-                            n_frames = round((window_s or stop_s - start_s) * self.rate_hz)
-                            cuts[place] = take(track, round(start_s * self.rate_hz), n_frames)
-        return [cuts[place] for place in range(len(windows))]
+            cuts.update(self._cut_visit(request._replace(recordings=visit), cache))
+        return [cuts[place] for place in range(len(request.windows))]
+
+    def _cut_visit(self, request: Request, cache: Cache) -> Iterator[tuple[int, np.ndarray]]:
+        wanted, windows = dict(request.by_recording()), request.windows[:, 1:]
+        if not wanted:
+            return
+        analysed = {each: each.usable("audio") for each in request.recordings}
+        if request.alone:
+            analysed = {each: windows[places] for each, places in wanted.items()}
+        excerpts = [each.sound.excerpt(own) for each, own in analysed.items()]
+        with np.load(cache.entry(_tracks, self.analyse, self.audio_rate_hz, excerpts)) as entry:
+            for number, (recording, own) in enumerate(analysed.items()):
+                places = wanted.get(recording, np.arange(0))
+                middles_s = windows[places].mean(1)
+                holders = np.arange(len(own)) if request.alone else spans.holder(own, middles_s)
+                for holder in np.unique(holders):
+                    track = entry[f"{number}-{holder}"][list(self.rows)]
+                    for place in places[holders == holder]:
+                        start_s, stop_s = windows[place] - own[holder, 0]
+                        n_frames = round((request.window_s or stop_s - start_s) * self.rate_hz)
+                        yield place, take(track, round(start_s * self.rate_hz), n_frames)
 
 
 def _tracks(analyse: Analysis, rate_hz: int, excerpts: Sequence[Excerpt]) -> Arrays:
@@ -185,10 +195,12 @@ class TableOrSoundSignal(Signal):
         return {self.table.column if self.table.column in recording.files else "audio"}
 
     def cut(self, request: Request, cache: Cache) -> list[np.ndarray]:
-        recordings, windows, window_s = request
-        heard = [each for each in recordings if self.table.column not in each.files]
+        windows = request.windows
+        heard = [each for each in request.recordings if self.table.column not in each.files]
         is_heard = np.isin(windows[:, 0], [each.row for each in heard])
-        from_sound = iter(self.sound.cut(Request(heard, windows[is_heard], window_s), cache))
+        from_sound = iter(
+            self.sound.cut(request._replace(recordings=heard, windows=windows[is_heard]), cache)
+        )
         from_table = iter(self.table.cut(request._replace(windows=windows[~is_heard]), cache))
         return [next(from_sound if flag else from_table) for flag in is_heard]
 

@@ -108,7 +108,8 @@ class TrackView(SpeechView):
         if not covered:
             raise NoFiles(f"its files fill no sample's windows of {speech.window_s:g} s.")
         window_s = None if speech.whole_turns else speech.window_s
-        extract = partial(_extract, signal, layout, window_s, workspace)
+        blank = Request((), np.empty((0, 3)), window_s, speech.alone)
+        extract = partial(_extract, signal, layout, blank, workspace)
         found: dict[SpeechSample | None, np.ndarray | CachedArray] = {}
         constant: dict[str, int] = {}
         shares = workspace.workers.map(extract, covered, f"Extracting {name}")
@@ -155,6 +156,7 @@ class TrackView(SpeechView):
             delays_frames=delays,
             n_delays=self.copies,
             bands=check_bands(self.bands),
+            dither=self.features.dither,
             origins=signal.origins,
         )
 
@@ -162,14 +164,14 @@ class TrackView(SpeechView):
 def _extract(
     signal: Signal,
     layout: TrackLayout,
-    window_s: float | None,
+    blank: Request,
     workspace: Workspace,
     job: tuple[list[Recording], dict[SpeechSample, np.ndarray]],
 ) -> tuple[list, dict[str, int]]:
     """One subject's item per sample, and each recording's windows with a constant channel."""
     recordings, windows = job[0], list(job[1].values())
     path = workspace.cache.entry(
-        _coordination, signal, layout, window_s, workspace, recordings, windows
+        _coordination, signal, layout, blank, workspace, recordings, windows
     )
     with np.load(path) as entry:
         items = entry.get("all", [CachedArray(path, str(n)) for n in range(len(windows))])
@@ -180,15 +182,17 @@ def _extract(
 def _coordination(
     signal: Signal,
     layout: TrackLayout,
-    window_s: float | None,
+    blank: Request,
     workspace: Workspace,
     recordings: Sequence[Recording],
     windows: Sequence[np.ndarray],
 ) -> Iterator[tuple[str, np.ndarray]]:
     """``windows`` has each sample's ``(group, window, 3)``."""
     every, size = np.concatenate(windows).reshape(-1, 3), windows[0].shape[1]
-    cuts = signal.cut(Request(recordings, every, window_s), workspace.cache)
+    cuts = signal.cut(blank._replace(recordings=recordings, windows=every), workspace.cache)
     yield "constant", every[[(np.ptp(cut, axis=1) == 0).any() for cut in cuts], 0].astype(int)
+    if layout.dither:
+        cuts = [_dithered(cut, layout.dither) for cut in cuts]
     groups = [cuts[start : start + size] for start in range(0, len(cuts), size)]
     try:
         arrays = _arrays(groups, layout, workspace.device)
@@ -199,6 +203,12 @@ def _coordination(
             yield from ((str(n), array.astype(np.float32)) for n, array in enumerate(means))
     except PlanumError as error:
         raise PlanumError(f"{recordings[0].place}: {error}") from error
+
+
+def _dithered(window: np.ndarray, share: float) -> np.ndarray:
+    """Every window gets the same noise, so that its spectrum follows from it alone."""
+    noise = np.random.default_rng(0).standard_normal(window.shape)
+    return window + share * window.std(1, keepdims=True) * noise
 
 
 def _mean(arrays: Sequence[np.ndarray], form: str) -> np.ndarray:

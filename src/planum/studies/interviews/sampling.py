@@ -1,6 +1,7 @@
 """Three ways to cut a pool or a lone recording into samples, on one clock for every signal."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -84,22 +85,21 @@ def shares(
 def _of_share(share: Mapping[Recording, np.ndarray], size: Size) -> SpeechSample:
     """Its windows are spread evenly, and lie where all signals are whole if enough can."""
 
-    def within(columns: Sequence[str]) -> np.ndarray:
+    def within(columns: Sequence[str], *, windows: bool = False) -> np.ndarray:
+        """``(span, 3)``: the share's time in which these signals are whole, or its windows."""
         found = []
         for recording, own in share.items():
-            for column in columns:
-                own = spans.intersect(own, recording.usable(column))
-            found.append(np.insert(own, 0, recording.row, axis=1))
+            whole = reduce(spans.intersect, map(recording.usable, columns), recording.speech)
+            if windows:
+                whole = spans.centred(whole, size.window_s)
+            kept = whole[spans.holds(own, whole)] if windows else spans.intersect(own, whole)
+            found.append(np.insert(kept, 0, recording.row, axis=1))
         return np.concatenate(found)
 
-    def windows_in(covered: np.ndarray) -> np.ndarray:
-        counts = spans.n_windows(covered[:, 1:], size.window_s)
-        return np.c_[np.repeat(covered[:, 0], counts), spans.cut(covered[:, 1:], size.window_s)]
-
     covered = {c: own for c in _columns(list(share)) if len(own := within([c]))}
-    together, windows = windows_in(within(list(covered))), {}
-    for column, own in covered.items():
-        fitting = together if len(together) >= size.n_windows else windows_in(own)
+    together, windows = within(list(covered), windows=True), {}
+    for column in covered:
+        fitting = together if len(together) >= size.n_windows else within([column], windows=True)
         if len(fitting) >= size.n_windows:
             picks = (np.arange(size.n_windows) + 0.5) * len(fitting) / size.n_windows
             windows[column] = fitting[picks.astype(int), None]

@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
 
 import pandas as pd
 
@@ -16,14 +15,14 @@ from planum.io.workspace import Workspace
 from planum.studies.interviews import sampling
 from planum.studies.interviews.pools import Pool, pools_of
 from planum.studies.interviews.settings import InterviewSettings
-from planum.studies.interviews.sizes import USUAL, Size, fit_size
+from planum.studies.interviews.sizes import USUAL, fill_usual, fit_size
 from planum.studies.interviews.study import study_of
 from planum.studies.interviews.survey import survey
 from planum.studies.interviews.tasks import has_tasks, study_of_tasks, visits_of
 from planum.studies.simulated.interviews import simulated_interviews
 from planum.studies.speech.clocks import Clock
 from planum.studies.speech.recordings import Recording
-from planum.studies.speech.samples import SpeechStudy
+from planum.studies.speech.samples import SpeechSample, SpeechStudy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,16 +124,15 @@ class Interviews(InterviewSettings):
 
     def _of_pools(self, pools: Sequence[Pool], manifest: Manifest) -> SpeechStudy:
         """A row per sample: of consecutive windows, or for short material of all the speech."""
-        size = self.given_size or self.sizes.get("")
-        if size is None and fit_size([p.recordings for p in pools], USUAL.n_windows) == USUAL:
+        if not (self.given_size or self.sizes) and fill_usual([p.recordings for p in pools]):
             usual = replace(self, window_s=USUAL.window_s, windows_per_sample=USUAL.n_windows)
             return usual._of_pools(pools, manifest)
-        source, cut = self, sampling.pooled_windows
-        if not self.given_size:
+        source, size = self, self.given_size
+        cut: Callable[..., Sequence[SpeechSample]] = sampling.pooled_windows
+        if size is None:
             pools = [pool.trimmed() for pool in pools]
-            size = size or fit_size([pool.recordings for pool in pools], USUAL.n_windows)
+            size = self.sizes.get("") or fit_size([p.recordings for p in pools], USUAL.n_windows)
             source, cut = replace(self, sizes={"": size}), sampling.shares
-        size = cast(Size, size)
         need = f"a sample of {size}"
         if self.whole_turns:
             need = f"a turn of over {size.window_s:g} s"

@@ -43,16 +43,18 @@ def join(spans: np.ndarray, gap_s: float) -> np.ndarray:
     return np.c_[spans[np.r_[True, apart], 0], spans[np.r_[apart, True], 1]]
 
 
-def n_windows(spans: np.ndarray, window_s: float) -> np.ndarray:
-    """How many whole windows fit into each span."""
-    return ((lengths(spans) + SLACK_S) // window_s).astype(int)
-
-
 def cut(spans: np.ndarray, window_s: float) -> np.ndarray:
     """As many whole windows as fit into each span, from its start."""
-    counts = n_windows(spans, window_s)
+    counts = ((lengths(spans) + SLACK_S) // window_s).astype(int)
     starts = np.repeat(spans[:, 0], counts) + _count_up(counts) * window_s
     return np.c_[starts, np.minimum(starts + window_s, np.repeat(spans[:, 1], counts))]
+
+
+def centred(spans: np.ndarray, window_s: float) -> np.ndarray:
+    """As many whole windows as fit around the middle of each span, clear of its very ends."""
+    counts = ((lengths(spans) - 2 * SLACK_S) // window_s).astype(int).clip(0)
+    firsts = spans.mean(axis=1) - counts * window_s / 2
+    return (np.repeat(firsts, counts) + _count_up(counts) * window_s)[:, None] + [0, window_s]
 
 
 def cover(spans: np.ndarray, window_s: float) -> np.ndarray:

@@ -67,6 +67,7 @@ def with_utterances(
         samples=[samples[each] if each else None for each in recordings],
         recordings=distinct,
         window_s=window_s,
+        alone=True,
     )
 
 
