@@ -64,9 +64,9 @@ class Interviews(InterviewSettings):
         skipped = unreadable if len(unreadable) <= self.max_unreadable else {}
         recordings = []
         for recording, own, others in surveyed:
-            if faults := skipped.get(recording.row):
-                problems.messages = [m for m in problems.messages if m not in faults]
-                reason = "; ".join(fault.removeprefix(f"{recording.place}: ") for fault in faults)
+            if found := skipped.get(recording.row):
+                problems.messages = [m for m in problems.messages if m not in found]
+                reason = "; ".join(fault.removeprefix(f"{recording.place}: ") for fault in found)
                 recording = replace(recording, files={}, left_out={"": reason})
             else:
                 problems.messages += [*own, *others]
