@@ -15,8 +15,8 @@ import planum
 from benchmarks.null_studies import Group, write_study
 from planum.cli import main
 from planum.core.errors import PlanumError
-from planum.core.spec import fingerprint
 from planum.io.workspace import Workspace
+from planum.storage import models
 
 GROUPS = Group(speech_s=45), Group(speech_s=45, speed=1.6)
 FEW_FOLDS = ["protocol.n_folds=2", "protocol.n_inner=2", "workers.jobs=1"]
@@ -151,7 +151,7 @@ def test_a_model_refuses_other_channels_and_a_missing_covariate(manifest, traine
 def test_loading_builds_nothing_but_a_model(trained, tmp_path, change, message):
     shutil.copytree(trained / "model", tmp_path, dirs_exist_ok=True)
     described = json.loads((tmp_path / "model.json").read_text()) | change
-    described["checksum"] = fingerprint(described["model"])
+    described["checksum"] = models.checksum(described["model"])
     (tmp_path / "model.json").write_text(json.dumps(described))
     with pytest.raises(PlanumError, match=message):
         planum.Model.load(tmp_path)

@@ -12,11 +12,11 @@ from scipy.signal import welch
 
 from planum.core.errors import PlanumError
 from planum.core.resources import shipped
-from planum.core.spec import fingerprint
 from planum.inversion import encoder_front_end
 from planum.inversion.corpus import ParallelSpeech
 from planum.inversion.inverter import InverterChoice, SpeechInverter
 from planum.inversion.networks import TractNetwork
+from planum.storage import models
 from planum.storage.models import read_description, read_model
 from planum.studies.simulated.voice import speak, wander
 
@@ -153,7 +153,7 @@ def test_a_damaged_model_is_refused(inverter, tmp_path, fault, message):
     if fault == "weights":
         (tmp_path / "model.safetensors").write_bytes(b"cut")
     (stored["model"]["network"] if fault == "width" else stored)[fault] = 2000
-    stored["checksum"] = fingerprint(stored["model"])
+    stored["checksum"] = models.checksum(stored["model"])
     (tmp_path / "model.json").write_text(json.dumps(stored))
     with pytest.raises(PlanumError, match=message):
         SpeechInverter.load(tmp_path)

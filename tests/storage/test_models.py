@@ -11,13 +11,13 @@ import pandas as pd
 import pytest
 
 from planum import Model, PlanumError, SpeechInverter
-from planum.core.spec import fingerprint
 from planum.core.workers import Workers
 from planum.functional.geometry import TRACT_VARIABLES
 from planum.inversion.encoder_front_end import EncoderLayers
 from planum.inversion.inverter import InverterChoice
 from planum.inversion.networks import TractNetwork
 from planum.io.workspace import Workspace
+from planum.storage import models
 from planum.views.brain import BrainView
 from planum.views.fisher import FisherView
 from planum.views.speech_encoder import SpeechEncoderView
@@ -70,7 +70,7 @@ def described(folder):
 
 def rewrite(folder, description, *, checksum=False):
     if checksum:
-        description["checksum"] = fingerprint(description["model"])
+        description["checksum"] = models.checksum(description["model"])
     (folder / "model.json").write_text(json.dumps(description))
 
 
@@ -140,6 +140,14 @@ def test_a_removed_key_is_refused(copy, keys):
     del part[keys[-1]]
     rewrite(copy, description)
     with pytest.raises(PlanumError, match=r"is not a whole model|is missing or damaged"):
+        Model.load(copy)
+
+
+def test_a_description_whose_keys_were_sorted_is_refused(copy):
+    """The order of its views is the order of the fusion's weights."""
+    path = copy / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
+    with pytest.raises(PlanumError, match="has changed"):
         Model.load(copy)
 
 

@@ -128,6 +128,8 @@ class Study:
 
     def qc_table(self, views: Iterable[Inputs]) -> pd.DataFrame:
         """``qc.csv``: the study's account of each recording, with what its views add."""
+        if self.qc.empty:
+            return self.qc
         columns: dict[str, dict[str, object]] = {}
         seen = np.zeros(len(self), dtype=bool)
         for inputs in views:

@@ -56,7 +56,7 @@ def from_format_1(
         )
         for name, layout in model["layouts"].items():
             _move_origins(layout, model["views"].get(name, {}))
-    return {"model": model, "checksum": fingerprint(model)}, arrays
+    return {"model": model}, arrays
 
 
 def format_1_fingerprint(design: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> str:

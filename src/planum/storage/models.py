@@ -32,7 +32,7 @@ def write_model(folder: str | Path, kind: str, model: Any) -> None:
         with atomic(folder / place) as draft:
             shutil.copyfile(file, draft)
     write_bytes(folder / _TENSORS[kind], save(writer.arrays))
-    header = {"format": FORMAT, "kind": kind, "planum": __version__, "checksum": fingerprint(spec)}
+    header = {"format": FORMAT, "kind": kind, "planum": __version__, "checksum": checksum(spec)}
     write_text(folder / "model.json", json.dumps(header | {"model": spec}, indent=1) + "\n")
 
 
@@ -49,7 +49,7 @@ def read_model(folder: str | Path, kind: str) -> Any:
         if described["format"] == 1:
             check_whole(described, arrays)
             described, arrays = from_format_1(described, arrays)
-        if described["checksum"] != fingerprint(described["model"]):
+        elif described["checksum"] != checksum(described["model"]):
             raise ValueError("model.json has changed")
         if any(array_hash(array) != name for name, array in arrays.items()):
             raise ValueError(f"{_TENSORS[kind]} has changed")
@@ -69,6 +69,11 @@ def read_description(folder: str | Path) -> dict[str, Any]:
             f"{path} has format {version}, and this planum reads up to {FORMAT}. Upgrade it."
         )
     return described
+
+
+def checksum(spec: Any) -> str:
+    """The keys' order counts: it is the order in which a fusion weighs its views."""
+    return fingerprint(json.dumps(spec))
 
 
 def _require_free(folder: Path, kind: str) -> None:

@@ -148,11 +148,12 @@ class SoundSignal(Signal):
         return {"audio"}
 
     def cut(self, request: Request, cache: Cache) -> list[np.ndarray]:
-        visits, cuts = defaultdict(list), {}
+        visits = defaultdict(list)
         heard = [each for each in request.recordings if each.has("audio")]
         # In order of content, so that the manifest's order does not show in a rounding error.
         for recording in sorted(heard, key=lambda each: cache.digest(each.sound.path)):
             visits[recording.visit].append(recording)
+        cuts: dict[int, np.ndarray] = {}
         for visit in visits.values():
             cuts.update(self._cut_visit(request._replace(recordings=visit), cache))
         return [cuts[place] for place in range(len(request.windows))]

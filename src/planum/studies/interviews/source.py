@@ -56,8 +56,8 @@ class Interviews(InterviewSettings):
         surveyed = workspace.workers.map(job, rows, "Reading recordings")
         missing = defaultdict(list)
         for message in problems.messages:
-            if found := re.match(r"(.*?, row \d+): \w+ file .* does not exist", message):
-                missing[found[1]].append(message)
+            if absent := re.match(r"(.*?, row \d+): \w+ file .* does not exist", message):
+                missing[absent[1]].append(message)
         unreadable = {
             each.row: faults for each, own, _ in surveyed if (faults := missing[each.place] + own)
         }
