@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import soundfile
 import torch
-from scipy import ndimage, stats
+from scipy import ndimage, signal, stats
 
 from planum import Experiment, Model
 from planum.core.balance import evened
@@ -109,6 +109,8 @@ def test_motion_is_removed_from_training_and_held_out_scans_alike(tmp_path, work
         inputs = BrainView().inputs("brain", source.load(workspace), workspace)
         found.append(np.concatenate(list(inputs.for_training(np.arange(7)).read(range(11)))))
     np.testing.assert_allclose(*found, atol=1e-3)
+    position = source.load(workspace).confounds["head_position_3"]
+    np.testing.assert_allclose(position[0], signal.detrend(motion[:, 2])[2:7].mean())
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.signal import detrend
 
 from planum.core.errors import PlanumError, Problems
 from planum.io.bids import find_confounds, read_timing
@@ -97,6 +98,12 @@ def events_of_run(
     if confounds and (motion := confounds.motion_mm) is not None:
         spans = zip(since.astype(int), until.astype(int) + 1, strict=True)
         rows["head_motion"] = [motion[a:b].mean() for a, b in spans]
+    if confounds and settings.confounds is None and confounds.regressors.shape[1] >= 6:
+        # Regression removes only the linear part of what the head's position does to the scans.
+        position = detrend(confounds.regressors[:, :6], axis=0)
+        spans = zip(since.astype(int), until.astype(int) + 1, strict=True)
+        means = np.reshape([position[a:b].mean(axis=0) for a, b in spans], (-1, 6))
+        rows[[f"head_position_{number}" for number in range(1, 7)]] = means
     counts = pd.Series(fault[~kept]).value_counts()
     qc = {
         "status": "used"

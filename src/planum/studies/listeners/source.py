@@ -157,8 +157,8 @@ class Listeners(BrainSettings):
         table, notes = identify_stimuli(table, manifest, workspace.cache, problems)
         runs = table.groupby("observer")["recording"].transform(lambda own: pd.factorize(own)[0])
         confounds = pd.DataFrame({"run": runs.astype(float), "time_in_run": table["onset_s"]})
-        if "head_motion" in table:
-            confounds["head_motion"] = table.pop("head_motion")
+        for column in table.filter(regex="^head_"):
+            confounds[column] = table.pop(column)
         report = _qc(manifest, qc)
         if n_partly := report["reason"].str.contains(r"^\d+ event").sum():
             notes.append(f"Events were left out of {n_partly} of the runs: see qc.csv.")
