@@ -3,4 +3,4 @@
 import os
 from pathlib import Path
 
-DATA = Path(os.environ.get("PLANUM_DATA", "../shared/data")).resolve()
+DATA = Path(os.environ.get("PLANUM_DATA", "data")).resolve()

@@ -1,7 +1,7 @@
 """The face half of ``planum prepare`` beside the ``mediapipe`` package, on 720p video.
 
-    python -m venv /tmp/mediapipe && /tmp/mediapipe/bin/pip install mediapipe==0.10.21
-    python -m benchmarks.face_speed /tmp/mediapipe/bin/python
+    python -m venv PEER && PEER/bin/pip install mediapipe==0.10.21
+    python -m benchmarks.face_speed PEER/bin/python
 
 That version reports no usage, and needs NumPy 1, so it has an environment of its own. Both decode
 the video and give every frame's blendshapes. Neither's imports are timed. It needs Linux.

@@ -1,7 +1,7 @@
 """The neural heads with their shipped settings: on planted effects, null studies and EmoDB.
 
 python -m benchmarks.neural_heads {pair,pair_bands,channels,null} [--seeds 3] [--jobs 2]
-python -m benchmarks.neural_heads emodb [--manifest ../shared/data/emodb/manifest.csv]
+python -m benchmarks.neural_heads emodb [--manifest MANIFEST]
 """
 
 import argparse
@@ -15,6 +15,7 @@ import pandas as pd
 from hydra import compose, initialize_config_dir
 
 from benchmarks import null_studies, planted
+from benchmarks.data import DATA
 from benchmarks.timing import print_table
 from planum.cli.settings import build
 from planum.core.resources import shipped
@@ -128,7 +129,7 @@ def main():
     parser.add_argument("part", choices=[*measures, "emodb"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int)
-    parser.add_argument("--manifest", type=Path, default="../shared/data/emodb/manifest.csv")
+    parser.add_argument("--manifest", type=Path, default=DATA / "emodb" / "manifest.csv")
     options = parser.parse_args()
     if options.part == "emodb":
         with tempfile.TemporaryDirectory() as cache:

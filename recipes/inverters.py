@@ -26,7 +26,7 @@ from planum.inversion.ridge import ridge_inverter
 from planum.io.audio import read_audio
 from planum.io.workspace import Workspace
 
-DATA = Path(os.environ.get("PLANUM_DATA", "../shared/data"))
+DATA = Path(os.environ.get("PLANUM_DATA", "data"))
 PUBLISHED = DATA / "sivaraman2016" / "xrmb_si_dnn_512_512_512_withDrop_bestmodel_weights.pkl"
 RATE_HZ = 16_000
 # Each variable as a sum of unit-variance estimates, from real speech labelled by the published
