@@ -32,7 +32,9 @@ def test_what_the_readers_assume_reaches_the_notes_once_for_each_kind(lab):
     path = lab.folder / rows[2]["audio"]
     path.write_bytes((content := path.read_bytes())[:40] + bytes(4) + content[44:])
     for _ in ("read", "cached"):
-        age, turn, sound = (n for n in lab.load(*rows).notes if n.startswith(("study", "In r")))
+        notes = lab.load(*rows).notes
+        age, turn, lone, sound = (n for n in notes if n.startswith(("study", "In r")))
+        assert "all count as the subject's" in lone
         assert "age 'old' in row 5" in age
         assert "In r0, turns: 1 of 2 turns stop before" in turn and "Likewise in 3 more" in turn
         assert "In r2, audio: its header is unfinished" in sound

@@ -169,6 +169,14 @@ def test_invert_writes_a_tract_table_and_overwrites_nothing(corpus, tmp_path):
         main(["invert", audio, "-o", str(tmp_path)])
 
 
+@pytest.mark.parametrize("suffix", ["png", "pdf"])
+def test_invert_keeps_a_figure_that_is_in_the_way(corpus, tmp_path, suffix):
+    (own := tmp_path / f"simulated1_1.tract.{suffix}").write_text("mine")
+    with pytest.raises(SystemExit, match=rf"{suffix} exists\. Pass --overwrite"):
+        main(["invert", corpus.table["audio"][0], "-o", str(tmp_path), "--plot"])
+    assert list(tmp_path.iterdir()) == [own] and own.read_text() == "mine"
+
+
 def test_predict_with_an_inverter_lists_a_table_for_each_row(job, corpus, tmp_path):
     corpus.table[["id", "subject", "audio"]][:2].to_csv(tmp_path / "new.csv", index=False)
     SpeechInverter.pretrained().save(tmp_path / "model")

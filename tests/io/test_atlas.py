@@ -16,6 +16,8 @@ TABLES = {
     "toy.csv": "index,label\n1,Heschl_L\n2,Heschl_R\n3,Vermis_3\n",
     "toy.tsv": "label\tname\n1\tHeschl_L\n2\tHeschl_R\n3\tVermis_3\n",
     "toy_lut.txt": "# colours\n1 Heschl_L 9 9 9 0\n2 Heschl_R 8 8 8 0\n3 Vermis_3 7 7 7 0\n",
+    "toy_colours.txt": "0 None 1\n1 Heschl_L 2\n2 Heschl_R 3\n3 Vermis_3 3\n",
+    "toy_rows.csv": "index,label,name\n0,1,Heschl_L\n1,2,Heschl_R\n2,3,Vermis_3\n",
     "toy_fsl.xml": '<atlas><data><label index="1">Heschl_L</label><label index="2">Heschl_R</label>'
     '<label index="3">Vermis_3</label></data></atlas>',
     "toy.xml": "<atlas><data>"

@@ -185,6 +185,21 @@ def test_joined_mp3s_are_read_to_their_end(tmp_path):
     assert abs(sound[5 * 16000 :]).max() > 0.4
 
 
+def test_joined_oggs_are_refused_for_what_they_are(tmp_path):
+    write_media(path := tmp_path / "a.ogg", "ogg", "libopus", [beep(16000)], 16000)
+    path.write_bytes(2 * path.read_bytes())
+    with pytest.raises(PlanumError, match="several Ogg recordings"):
+        read_audio(path, 16000)
+
+
+def test_a_wma_is_read_whole_or_refused(tmp_path):
+    write_media(path := tmp_path / "a.wma", "asf", "wmav2", [beep(44100)], 44100)
+    assert beep_s(path) == pytest.approx(1, abs=0.13)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(PlanumError, match="cut short"):
+        read_audio(path, 16000)
+
+
 def test_one_of_two_sound_tracks_must_be_chosen(tmp_path):
     write_media(path := tmp_path / "a.mp4", "mp4", "aac", [beep(16000), beep(16000, 2)], 16000)
     with pytest.raises(PlanumError, match=r"2 sound tracks.*channel column"):
@@ -259,7 +274,8 @@ def test_speech_is_found_where_the_reference_has_it(data, tmp_path):
     sound, rate_hz = soundfile.read(data / "formats/rttm/sample.wav")  # Speech from 6.69 s on.
     soundfile.write(tmp_path / "a.wav", np.tile(sound, 3), rate_hz)
     expected = [(6.69, 30), (36.69, 60), (66.69, 90)]
-    np.testing.assert_allclose(speech_spans(tmp_path / "a.wav"), expected, atol=0.2)
+    found = speech_spans(read_audio(tmp_path / "a.wav", 16000))
+    np.testing.assert_allclose(found, expected, atol=0.2)
 
 
 def test_silence_holds_no_speech_and_torch_keeps_its_threads(tmp_path):
@@ -269,5 +285,5 @@ def test_silence_holds_no_speech_and_torch_keeps_its_threads(tmp_path):
 
     threads = torch.get_num_threads()
     soundfile.write(tmp_path / "a.wav", np.zeros(100), 8000)
-    assert speech_spans(tmp_path / "a.wav").shape == (0, 2)
+    assert speech_spans(read_audio(tmp_path / "a.wav", 16000)).shape == (0, 2)
     assert torch.get_num_threads() == threads

@@ -82,6 +82,22 @@ def test_durations_in_milliseconds_are_refused(tmp_path, duration):
         read_events(path)
 
 
+def test_a_masked_face_s_33_ms_are_not_taken_for_seconds(tmp_path):
+    (path := tmp_path / "a.csv").write_text("onset,duration\n4,33\n8,33\n12,33\n")
+    with pytest.raises(PlanumError, match="milliseconds"):
+        read_events(path)
+
+
+def test_fsl_s_motion_in_a_text_file_is_not_taken_for_spm_s(tmp_path):
+    motion = np.outer(range(4), [0.001, 0, 0, 0.5, 0, 0])
+    np.savetxt(path := tmp_path / "motion.txt", motion)
+    found = read_confounds(path, 4)
+    assert found.motion_mm is None and found.regressors.shape == (4, 6)
+    header = "rot_x,rot_y,rot_z,trans_x,trans_y,trans_z"
+    np.savetxt(path, motion, delimiter=",", header=header, comments="")
+    np.testing.assert_allclose(read_confounds(path, 4).motion_mm, [0, 0.55, 0.55, 0.55])
+
+
 def test_fsl_s_three_columns_are_named_for_what_they_are(tmp_path):
     (path := tmp_path / "left.txt").write_text("10  5  1\n40  5  1\n")
     with pytest.raises(PlanumError, match="FSL's three-column file"):

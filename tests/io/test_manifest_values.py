@@ -23,7 +23,7 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("mark", [".", ".b", "?", "#NULL!", "NA", "-", "missing"])
+@pytest.mark.parametrize("mark", [".", ".b", "?", "#NULL!", "NA", "-", "missing", "#REF!", "??"])
 def test_another_program_s_mark_is_no_class_and_no_age(read, mark):
     manifest = read({"label": [*["SZ", "HC"] * 3, mark, mark], "age": [mark, *AGES[1:]]})
     assert set(manifest.table["label"]) == {"SZ", "HC"}
@@ -32,7 +32,11 @@ def test_another_program_s_mark_is_no_class_and_no_age(read, mark):
 
 
 def test_a_class_called_na_is_not_dropped_in_silence(read):
-    (note,) = read({"label": ["SZ", "HC", "NA", "NA"] * 2}).notes
+    affect = {"label": ["PA", "neutral", "NA", "NA"] * 2}
+    with pytest.raises(PlanumError, match="If it is a class, rename it"):
+        read(affect)
+    assert len(read(affect, query="label != ''").table) == 4
+    (note,) = read({"label": [*["SZ", "HC"] * 3, "SZ", "NA"]}).notes
     assert "'NA' counts as missing: if it is a class, rename it" in note
     with pytest.raises(PlanumError, match="'NA' counts as missing"):
         read({"label": ["SZ", "NA"] * 4})
@@ -61,6 +65,32 @@ def test_codes_of_sites_stay_names(read, sites):
 def test_a_code_for_missing_is_no_rating(read, code):
     with pytest.raises(PlanumError, match=f"row 9: bprs is {float(code):g}, far from"):
         read({"bprs": [*AGES[:7], code]}, "bprs", regression=True)
+
+
+def test_marks_that_recur_leave_a_covariate_numeric(read):
+    years = read({"school": [12, 12, 16, 16, "n.k.", "n.k.", "dk", 12]}).table["school"]
+    np.testing.assert_array_equal(years, [12, 12, 16, 16, np.nan, np.nan, np.nan, 12])
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [
+        ({"age": [f"{age}y" for age in AGES]}, "age is read as names"),
+        ({"region": ["EU", "NA"] * 4}, "missing: region 'NA'"),
+        ({"phq": [0, 3, 12, 20, 7, -1, 5, 2]}, "phq is -1 in some rows"),
+        ({"phq": [1, 2, 3, 4, 2, 9, 1, 3]}, "phq is 9 in some rows"),
+    ],
+)
+def test_what_may_have_been_meant_otherwise_is_noted(read, columns, said):
+    rated = "phq" in columns
+    (note,) = read(columns, "phq" if rated else "label", regression=rated).notes
+    assert said in note
+
+
+def test_text_that_was_taken_as_western_is_shown(tmp_path):
+    (path := tmp_path / "study.csv").write_bytes("subject,label\n1,A组\n2,B组\n".encode("gbk"))
+    (note,) = read_manifest(path, target="label", problems=Problems()).notes
+    assert "not UTF-8" in note
 
 
 def test_a_code_for_missing_is_no_class(read):

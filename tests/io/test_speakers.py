@@ -9,7 +9,7 @@ import pytest
 
 from planum.core.errors import PlanumError
 from planum.io.notes import noting, summary
-from planum.io.turns import names_nobody, read_turns, subject_spans
+from planum.io.turns import Turn, names_nobody, read_turns, subject_spans
 from tests.io.test_turns import textgrid
 
 WORDS = [
@@ -74,6 +74,16 @@ FORMS = {
     "line.srt": cues("{who}\n{text}"),
     "dash.srt": cues("{who} - {text}"),
     "bold.srt": cues(">> <b>{who}:</b> {text}"),
+    "markdown.srt": cues("**{who}:** {text}"),
+    "stamp_first.srt": cues("[{A}] {who}: {text}"),
+    "stamp_after.srt": cues("{who} ({A}): {text}"),
+    "stamped_line.srt": cues("{who} {A}\n{text}"),
+    "tab.srt": cues("{who}\t{text}"),
+    "line_on_change.srt": lambda talk: cues("{new}{text}")(talk).replace(": ", "\n"),
+    "audacity_words.txt": rows("{a:.6f}\t{b:.6f}\t{who}: {text}"),
+    "labels.json": lambda talk: json.dumps(
+        {"diarization": [{"start": a, "end": b, "label": who} for a, b, who, _ in talk]}
+    ),
     "on_change.srt": cues("{new}{text}"),
     "identifiers.vtt": rows("{who}\n{A} --> {B}\n{text}\n", "WEBVTT\n\n"),
     "webex.vtt": rows('{n} "{who}" (123)\n{A} --> {B}\n{text}\n', "WEBVTT\n\n"),
@@ -170,6 +180,20 @@ def test_a_tier_of_silences_or_plain_subtitles_name_nobody(read):
     assert names_nobody(read("a.srt", captions("a", "b"))[0])
     assert names_nobody(read("a.TextGrid", textgrid({"silences": [(0, 4, "sounding")]}))[0])
     assert not names_nobody(read("a.srt", captions("P: a", "P: b"))[0])
+
+
+def test_spaces_between_cells_do_not_make_two_speakers_one(read):
+    turns, _ = read("a.txt", "0 4 Speaker 1\n4 16 Speaker 2\n")
+    assert turns == [(0, 4, "Speaker 1"), (4, 16, "Speaker 2")]
+
+
+def test_a_lone_name_is_the_subject_s_only_with_a_note_and_never_an_interviewer_s():
+    assert names_nobody([Turn(0, 4, "Speech segment")]) and not names_nobody([Turn(0, 4, "S")])
+    with noting() as notes:
+        assert subject_spans([Turn(0, 4, "Anna")], None, "a").tolist() == [[0, 4]]
+    assert "all count as the subject's" in notes[0]
+    with pytest.raises(PlanumError, match="only Interviewer"):
+        subject_spans([Turn(0, 4, "Interviewer")], None, "a")
 
 
 def test_like_notes_of_many_recordings_make_one_sentence():

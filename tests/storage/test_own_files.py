@@ -72,9 +72,17 @@ def test_a_run_may_share_a_folder_with_other_files_and_be_repeated(tmp_path):
         run(tmp_path, settings=2)
 
 
-def test_an_annotated_result_stops_a_repeat_before_any_work(tmp_path):
+def test_an_emptied_folder_takes_another_run_whatever_finder_left_in_it(tmp_path):
+    put(tmp_path / "figures/.DS_Store")
+    (tmp_path / "model/files").mkdir(parents=True)
     run(tmp_path)
-    put(tmp_path / "qc.csv")
+    assert (tmp_path / "figures/scores.png").exists()
+
+
+@pytest.mark.parametrize("name", ["qc.csv", "figures/scores.png"])
+def test_an_annotated_result_stops_a_repeat_before_any_work(tmp_path, name):
+    run(tmp_path)
+    put(tmp_path / name)
     with pytest.raises(Occupied, match="changed since"), claim(tmp_path, settings=1):
         pytest.fail("The work began.")
 

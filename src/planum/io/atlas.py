@@ -203,15 +203,15 @@ def _numberings(path: Path) -> Iterator[dict[int, str]]:
         lines = [line for line in lines if any(map(str.isdigit, line.split()))]  # Not a header.
         rows, names = [line.split() for line in lines], list(map(_name_in, lines))
         for column in zip(*rows, strict=False):
-            if all(cell.isdigit() for cell in column):
+            if all(map(str.isdigit, column)) and len(set(column)) == len(column):  # No colour.
                 yield dict(zip(map(int, column), names, strict=True))
     elif path.suffix in (".csv", ".tsv", ".xlsx"):
         table = read_table(path)
         numeric = [name for name in table if all(map(is_number, table[name]))]
-        index = next((name for name in _INDEX_COLUMNS if name in numeric), None)
         name = next((n for n in _NAME_COLUMNS if n in table and n not in numeric), None)
-        if index and name:
-            yield dict(zip(map(int, numbers(table, index, path)), table[name], strict=True))
+        for index in _INDEX_COLUMNS:  # An "index" may only count the rows.
+            if name and index in numeric:
+                yield dict(zip(map(int, numbers(table, index, path)), table[name], strict=True))
 
 
 def _name_in(line: str) -> str:

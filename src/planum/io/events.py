@@ -19,6 +19,7 @@ from planum.io.tables import read_headless, read_table
 
 #: Regressed out where a table has them, unless others are named.
 USUAL_CONFOUNDS = ("trans_?", "rot_?", "csf", "white_matter")
+_LARGEST_TURN_RAD = 0.2  # Over 11 degrees, which a head coil hardly allows.
 _HEAD_RADIUS_MM = 50  # Turns rotations into displacements, as in Power et al. (2012).
 
 
@@ -52,10 +53,10 @@ def read_events(path: str | Path, columns: Mapping[str, str] | None = None) -> p
         row = table.index[np.argmax(duration_s < 0)]
         raise PlanumError(f"{path}, row {row}: the duration is negative. Expected 0 or more.")
     steps_s, lasting_s = np.diff(np.unique(onset_s[~np.isnan(onset_s)])), duration_s[duration_s > 0]
-    if len(steps_s) and len(lasting_s) and np.median(lasting_s) >= max(50, 5 * np.median(steps_s)):
+    if len(steps_s) and len(lasting_s) and np.median(lasting_s) / 5 >= max(3, steps_s.mean()):
         raise PlanumError(
             f"{path}: its usual event lasts {np.median(lasting_s):g} s, and the next begins after "
-            f"{np.median(steps_s):g} s. The durations seem to be in milliseconds: give seconds."
+            f"{steps_s.mean():.3g} s. The durations seem to be in milliseconds: give seconds."
         )
     table = table.assign(onset_s=onset_s, duration_s=np.nan_to_num(duration_s))
     return table.sort_values("onset_s", kind="stable")
@@ -106,7 +107,8 @@ def read_confounds(path: Path, n_scans: int, names: Sequence[str] | None = None)
     ``names`` are columns, in which ``*`` and ``?`` are wildcards. An ``n/a``, as in the first
     row of a derivative, takes its column's mean.
     """
-    if path.suffix.lower() in (".txt", ".par", ".1d"):
+    extension = path.suffix.lower()
+    if extension in (".par", ".1d") or (extension == ".txt" and not _has_header(path)):
         with reading(path, "motion parameters"):
             values = np.loadtxt(read_text(path).splitlines(), ndmin=2)
         regressors = values if names is None or len(names) else values[:, :0]
@@ -123,6 +125,10 @@ def read_confounds(path: Path, n_scans: int, names: Sequence[str] | None = None)
     return Confounds(regressors, found.motion_mm, found.unsteady)
 
 
+def _has_header(path: Path) -> bool:
+    return read_text(path).lstrip(' \t\n"')[:1].isalpha()
+
+
 def _motion(values: np.ndarray, path: Path) -> np.ndarray:
     """Three shifts in mm and three rotations in radians, from the order of the file's program."""
     if values.shape[1] < 6:
@@ -133,6 +139,12 @@ def _motion(values: np.ndarray, path: Path) -> np.ndarray:
         return np.c_[six[:, 3:], np.radians(six[:, :3])]
     if path.suffix.lower() == ".par":  # FSL.
         return values[:, [3, 4, 5, 0, 1, 2]]
+    if np.abs(values[:, 3:6]).max() > _LARGEST_TURN_RAD and not path.name.startswith("rp_"):
+        note(
+            "confounds 4 to 6 are too large for SPM's rotations in radians, so head motion has no "
+            "baseline. End the file's name in .par if it is FSL's, or in .1D if it is AFNI's"
+        )
+        return values[:, :0]
     if not path.name.startswith("rp_"):
         note("the first six confounds were taken as SPM's motion parameters, in mm and radians")
     return values[:, :6]

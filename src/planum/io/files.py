@@ -10,6 +10,7 @@ from bs4.dammit import UnicodeDammit
 
 from planum.core import limits
 from planum.core.errors import PlanumError
+from planum.io.notes import note
 
 FETCH = "If DataLad or git-annex holds it, fetch it with datalad get."
 # Read as Western text, a word of another script becomes accents and signs with no plain letter.
@@ -72,6 +73,8 @@ def decode(content: bytes | bytearray, exact: Path | None = None) -> str:
                 "in an encoding such as GBK, Shift JIS or Windows-1251. Save it as CSV (UTF-8) or "
                 "XLSX."
             )
+        if word := re.search(r"\w{0,20}[^\0-\x7f]+\w{0,20}", text):
+            note(f"it is not UTF-8, and was read as Western text (as in {word[0]!r})")
     return text
 
 

@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems
-from planum.io.cells import NO_NUMBER, column_name, listing, name_key, numbers
+from planum.io.cells import column_name, listing, name_key, numbers
 from planum.io.files import FETCH
-from planum.io.missing import check_codes, type_covariates
+from planum.io.missing import check_codes, check_na, type_covariates, without_marks
 from planum.io.notes import note, noting
 from planum.io.query import select
 from planum.io.tables import read_table
@@ -118,6 +118,8 @@ def _read(
     labels = _labels(table, path, target, regression)
     if target:
         check_codes(labels, path, target, query)
+    if target and not regression:
+        check_na(labels, table.attrs["marks"], path, renamed.get(target, target))
     if target not in ("label", renamed.get("label", "label")) and "label" in table:
         table["original_label"] = table["label"]
     table = table.drop(columns=list(set(renamed.values()) - {*renamed, target}))
@@ -127,6 +129,7 @@ def _read(
     left_out = table.loc[absent, ["id", "subject"]].assign(reason=f"it has no {target}")
     if absent.any():
         marks = table.attrs["marks"].get(renamed.get(str(target), target), [])
+        marks = [*marks, *filter(None, cells[target][absent].unique())]
         wordy = any(mark.isalpha() for mark in marks)
         note(
             f"{absent.sum()} of {len(absent)} rows have no {target} and are left out "
@@ -232,13 +235,12 @@ def _labels(table: pd.DataFrame, path: Path, target: str | None, regression: boo
         )
     if regression:
         return pd.Series(numbers(table, target, path), table.index)
-    labels = commonest_spelling(table[target])
-    if len(merged := table[target][labels != table[target]].drop_duplicates()):
+    classes = without_marks(table[target])
+    labels = commonest_spelling(classes)
+    if len(merged := classes[labels != classes].drop_duplicates()):
         pairs = (f"{written!r} as {labels[row]}" for row, written in merged.items())
         note(f"some labels were read as their commonest spelling: {listing(pairs, 4)}")
-    # Beside a plus, a dash is a class. "None" and "unknown" may be too.
-    blank = labels.str.lower().isin(NO_NUMBER - {"na", "none", "unknown"})
-    return labels if labels.str.contains("+", regex=False).any() else labels.mask(blank, "")
+    return labels
 
 
 def commonest_spelling(names: pd.Series) -> pd.Series:

@@ -1,5 +1,6 @@
 """Sound and video files as FFmpeg sees them: their clock, and whether they are whole."""
 
+import mmap
 import os
 import re
 import struct
@@ -22,6 +23,7 @@ _OPTIONS = {
 }
 #: An encoder's padding makes a header's length differ from the packets' by up to this.
 PADDING_S = 0.2
+_ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _UNKNOWN_SIZE = 0x7FFF0000  # A WAV that was written to a pipe claims 2 GB or more.
 
 
@@ -90,8 +92,10 @@ def end_s(path: Path, container: Any, stream: Any, **options: str) -> float:
     name = container.format.name
     if name == "avi":  # FFmpeg scales the length down to what is left, but not the count.
         torn |= stream.frames * stream.time_base - found_s > PADDING_S
+    if name == "asf":
+        torn |= container.size < 0.99 * _stated_size(path)
     # A WAV from a pipe ends in a torn packet, and is whole.
-    if (torn and name != "wav") or (name == "ogg" and not _last_page(path)):
+    if (torn and name != "wav") or (name == "ogg" and not _ends_with_a_page(path)):
         raise PlanumError(f"{path} is cut short. Copy or export it again.")
     agreed = claimed_s and abs(claimed_s - found_s) < PADDING_S
     return start_s(stream) + (claimed_s if agreed else found_s)
@@ -124,21 +128,33 @@ def _is_estimate(container: Any, stream: Any) -> bool:
     return bool(bare and 0 < bits / 8 <= 1.001 * container.size)
 
 
-def _last_page(ogg: Path) -> bytes:
-    """It is empty if the file ends within it. Ogg states no length, but each of its pages does."""
+def _ends_with_a_page(ogg: Path) -> bool:
+    """Ogg states no length, but each of its pages does."""
     with ogg.open("rb") as file:
         file.seek(max(ogg.stat().st_size - 2**16, 0))
         page = b"".join(file.read().rpartition(b"OggS\0")[1:])
-    whole = len(page) > 26 and len(page) >= 27 + page[26] + sum(page[27 : 27 + page[26]])
-    return page if whole else b""
+    return len(page) > 26 and len(page) >= 27 + page[26] + sum(page[27 : 27 + page[26]])
+
+
+def _stated_size(asf: Path) -> int:
+    """FFmpeg ignores a WMA's or WMV's stated length once the file is much smaller than this."""
+    with asf.open("rb") as file:
+        properties = file.read(2**16).partition(_ASF_PROPERTIES)[2]
+    return int.from_bytes(properties[24:32], "little")
 
 
 def is_plain_ogg(path: Path) -> bool:
-    """Whether a file is a whole Ogg, with one stream from its first page to its last."""
+    """Whether a file is a whole Ogg of one stream. A chain, whose clock restarts, is refused."""
     with path.open("rb") as file:
-        start = file.read(4096)
-    alone = start.startswith(b"OggS") and start.count(b"OggS\0\2") == 1
-    return alone and _last_page(path)[14:18] == start[14:18]
+        if file.read(4) != b"OggS":
+            return False
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            last_start, first_body = content.rfind(b"OggS\0\2"), content.find(b"OggS\0\0")
+    if last_start > first_body > 0:
+        raise PlanumError(
+            f"{path} is several Ogg recordings joined end to end. Export it as one, such as a WAV."
+        )
+    return last_start == 0 and _ends_with_a_page(path)
 
 
 def wav_state(path: Path) -> Literal["finished", "unfinished"] | None:

@@ -11,7 +11,12 @@ from planum.io.cells import caseless, listing
 from planum.io.notes import note
 
 _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s([^<>]*)>")
-_STYLE = re.compile(r"</?(?:[ibucv]|font|lang|ruby|rt|span)(?:[.\s][^<>]*)?>|<[\d:.]+>|\{\\[^}]*\}")
+# Tags, Markdown's bold, and the time stamps that transcribers put beside a name.
+_STYLE = re.compile(
+    r"</?(?:[ibucv]|font|lang|ruby|rt|span)(?:[.\s][^<>]*)?>|\{\\[^}]*\}|\*\*"
+    r"|[\[(<]?\b\d+(?::\d\d){1,2}(?:[.,]\d+)?\b[\])>]?"
+)
+_AFTER_A_NAME = re.compile(r"[\n\t|\u2014]| [-\u2013=] |(?<=\w)> ")
 _SOUND = re.compile(
     r"[\[(](?:laugh|chuckl|cough|sigh|music|applause|noise|silence|pause|crosstalk|inaudible"
     r"|unintelligible|clears|blank_audio)[^\])\n]{0,20}[\])] *",
@@ -58,11 +63,18 @@ def _speakers(texts: Sequence[str], titles: Sequence[str] = ()) -> list[list[str
     plain = [_SOUND.sub("", html.unescape(_STYLE.sub("", text))).strip() for text in texts]
     names = [[html.unescape(name) for name in _VOICE.findall(text)] for text in texts]
     if not any(names):
-        starts = [re.split(r"\n|\|| [-\u2013\u2014] ", text)[0] for text in plain]
         labels = _labels(plain)
-        found = [_headings(titles), labels, [] if labels and labels[0] else _headings(starts)]
+        found = [_headings(titles), labels, [] if labels and labels[0] else _openings(plain)]
         names = max(found, key=lambda each: sum(map(bool, each))) or names
     return _continued(names, plain)
+
+
+def _openings(texts: Sequence[str]) -> list[list[str]]:
+    """Names on a first line or before a dash: in every cue, or only where the speaker changes."""
+    parts = [_AFTER_A_NAME.split(text) for text in texts]
+    on_change = [first if words else "" for first, *words in parts]
+    every = _headings([first for first, *_ in parts])
+    return every or (_headings(on_change) if any(on_change[:1]) else [])
 
 
 def _headings(lines: Sequence[str]) -> list[list[str]]:

@@ -8,7 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,8 @@ def read_headless(path: Path, is_value: Callable[[str], bool]) -> pd.DataFrame |
     for separator in ("\t", ";", ",", None):
         if sum(is_value(cell.strip()) for cell in first.split(separator)) >= 2:
             cells = [[_clean(cell) for cell in line.split(separator)] for line in rows.values()]
-            return pd.DataFrame(cells, list(rows), dtype=object).fillna("")
+            columns = dict(enumerate(zip_longest(*cells, fillvalue="")))
+            return pd.DataFrame(columns, list(rows), dtype=object)
     return None
 
 

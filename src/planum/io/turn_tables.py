@@ -108,16 +108,16 @@ def _titled(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     table = table[table[0] != "\\"]  # Audacity's lines of frequencies.
     times = [name for name in table if all(map(is_time, table[name]))]
     if times[:2] == [0, 1]:
-        columns = {"start": 0, "stop": 1, "speaker": 2}
-    else:
-        # A participant's code may be a number, but it is the same all through a tier.
-        if times[:1] == [1] and len(times) > 2 and table.groupby(0)[1].nunique().max() == 1:
-            times = times[1:]
-        forms = (
-            [n for n in times if re.search(mark, "".join(table[n]))] for mark in (":", "[.,]", "")
-        )
-        if not (form := next((form for form in forms if len(form) > 1), None)):
-            raise PlanumError(f"{path} has no header. Add one that names start, stop and speaker.")
-        columns = {"start": form[0], "stop": form[1], "speaker": 0, "text": table.columns[-1]}
-    titled = table.reindex(columns=list(columns.values()), fill_value="")
-    return titled.set_axis(list(columns), axis="columns")
+        # The label may hold words too, and spaces may have parted a name such as "Speaker 1".
+        label = table.loc[:, 2:].agg(" ".join, axis="columns").str.strip() if 2 in table else ""
+        worded = 2 in table and table[2].str.contains(":").mean() > 0.5
+        table = table.assign(text=label, speaker="" if worded else table.get(2, ""))
+        return table.rename(columns={0: "start", 1: "stop"})[["start", "stop", "speaker", "text"]]
+    # A participant's code may be a number, but it is the same all through a tier.
+    if times[:1] == [1] and len(times) > 2 and table.groupby(0)[1].nunique().max() == 1:
+        times = times[1:]
+    forms = ([n for n in times if re.search(m, "".join(table[n]))] for m in (":", "[.,]", ""))
+    if not (form := next((form for form in forms if len(form) > 1), None)):
+        raise PlanumError(f"{path} has no header. Add one that names start, stop and speaker.")
+    columns = {"start": form[0], "stop": form[1], "speaker": 0, "text": table.columns[-1]}
+    return table[list(columns.values())].set_axis(list(columns), axis="columns")

@@ -22,9 +22,11 @@ VOICES, UNSURE = ("voice-1", "voice-2"), "unsure"
 _TOUCHING_S = 1e-6
 # What programs call a tier or a speaker that nobody has named.
 _NOBODY = re.compile(
-    r"|<na>|unknown|unnamed|none|default|silences|speech|sounding|vad|text|transcript(ion)?"
-    r"|(word|phone|phrase|sentence|segment|utterance)s?|tier\d*"
+    r"(?:(?:<na>|unknown|unnamed|none|default|silence|speech|speaking|sound|sounding|voiced?|vad"
+    r"|activity|text|transcript|transcription|orthography|word|phone|phrase|sentence|segment"
+    r"|utterance|turn|tier\d*|label|annotation|ipu)s?[-_]?){0,3}"
 )
+_INTERVIEWER = re.compile(r"(interviewer|inv|examiner|investigator|ellie)[\W_\d]*")
 
 
 class Turn(NamedTuple):
@@ -92,6 +94,13 @@ def subject_spans(turns: Sequence[Turn], speaker: str | None, path: str | Path) 
             f"{path} has no speaker {speaker}. It has: {found}. "
             "Correct the manifest's speaker column."
         )
+    if not speaker and names and _INTERVIEWER.fullmatch(min(names)):
+        raise PlanumError(
+            f"{path} has the turns of only {found}. Add the subject's, or if these are theirs, "
+            "give that name in the manifest's speaker column."
+        )
+    if not speaker:
+        note("its turns tell no speakers apart, and all count as the subject's")
     own = {name for name in talk_s if not speaker or keys[name] == caseless(speaker)}
     spoken = _union(turn for turn in turns if turn.speaker in own)
     others = _union(turn for turn in turns if turn.speaker not in own)

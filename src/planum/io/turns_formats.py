@@ -138,7 +138,7 @@ def _segments(part: Any) -> list[Any] | None:
         return [segment for each in part for segment in _segments(each) or ()] or None
     if not isinstance(part, dict):
         return None
-    keys = ("results", "speaker_labels", "segments", "audio_segments")
+    keys = ("results", "speaker_labels", "segments", "audio_segments", "utterances", "diarization")
     key = next((key for key in keys if part.get(key)), None)
     if key in keys[2:]:
         return part[key]
@@ -153,7 +153,8 @@ def _segment(place: str, fields: Mapping[str, Any]) -> Entry:
 
     start_s = float(first(["start", "start_time"], math.nan))
     stop_s = float(first(["end", "end_time", "stop"], math.nan))
-    return Entry(place, start_s, stop_s, str(first([*SPEAKER_COLUMNS, "channel_label"], "")))
+    speaker = first([*SPEAKER_COLUMNS, "channel_label", "label"], "")
+    return Entry(place, start_s, stop_s, str(speaker))
 
 
 _PAUSES = ("sil", "silent", "silence", "<sil>", "sp", "pause")

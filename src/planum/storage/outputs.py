@@ -42,7 +42,7 @@ def check_free(folder: str | Path, **identity: Any) -> None:
     folder, ledger = Path(folder), Ledger(folder)
     if os.path.lexists(folder) and not folder.is_dir():
         raise Occupied(f"{folder} is not a folder. Choose another output_dir.")
-    results = [name for name in (*_FILES, *_FOLDERS) if os.path.lexists(folder / name)]
+    results = [name for name in (*_FILES, *_FOLDERS) if _holds_something(folder / name)]
     if not ledger.wrote(folder / "run.json"):
         if in_the_way := ["run.json"] if os.path.lexists(folder / "run.json") else results:
             raise Occupied(
@@ -56,8 +56,16 @@ def check_free(folder: str | Path, **identity: Any) -> None:
                 f"{folder} holds the results of an earlier run with other {changed[0]}. "
                 "Choose another output_dir."
             )
-        for name in _FILES:
-            ledger.require_free(folder / name)
+        below = [file for file in ledger.files if file.parent.name in ("figures", "tables")]
+        for file in (*(folder / name for name in _FILES), *below):
+            ledger.require_free(file)
+
+
+def _holds_something(place: Path) -> bool:
+    """An emptied folder is free, even if it keeps a hidden file such as ``.DS_Store``."""
+    if place.is_symlink() or not place.is_dir():
+        return os.path.lexists(place)
+    return any(not (each.is_dir() or each.name.startswith(".")) for each in place.rglob("*"))
 
 
 @contextmanager
