@@ -17,12 +17,14 @@ from planum.core.inputs import Inputs, Layout
 from planum.core.workers import Workers
 from planum.evaluation.protocols import Protocol
 from planum.nn.smoothing import RegionSmoothing
+from planum.report.maps import brain_sections
 from planum.report.patterns import contrast_z, haufe, patterns
 from planum.stats.statistics import Statistics
 from planum.studies.listeners import Listeners, Simulation
 from planum.studies.listeners.cleaning import cleaned, nuisance_regressors
 from planum.studies.simulated.emotion import PLANTED_MM
 from planum.studies.utterances import Utterances
+from planum.training.datamodule import StudyDataModule
 from planum.views.brain import BrainView
 from planum.views.fisher import FisherView
 from tests.views.test_brain import N_SCANS, noise, one_run
@@ -97,6 +99,19 @@ def test_held_out_scans_change_no_training_frame(tmp_path, workspace, by_fold):
     assert np.allclose(*found, atol=1e-3) == by_fold
 
 
+def test_held_out_scans_change_nothing_that_an_inner_fold_sees(tmp_path):
+    found = []
+    for size in (0, 30):
+        bold = noise()
+        bold[..., 43:] += size * (noise(1)[..., 43:] - 99)
+        plan = experiment(one_run(tmp_path, bold, BLOCKS), tmp_path).plan()
+        inputs, fold = plan.systems["ridge/brain"].inputs, plan.parts[-1]
+        assert fold.train.max() < 7
+        seen = [StudyDataModule("ridge/brain", inputs, inner).inputs for inner in fold.inner]
+        found.append(np.concatenate([frames for own in seen for frames in own.read(fold.train)]))
+    np.testing.assert_allclose(*found, atol=1e-3)
+
+
 def test_motion_is_removed_from_training_and_held_out_scans_alike(tmp_path, workspace):
     motion = np.random.default_rng(2).normal(size=(N_SCANS, 6)) / 100
     np.savetxt(tmp_path / "rp_bold.txt", motion)
@@ -164,6 +179,19 @@ def test_the_fusion_is_stored_and_only_a_region_that_decodes_gets_a_map(tmp_path
     assert clusters["region"][0] == ("Left" if clusters["x_mm"][0] < 9 else "Right") + " Amygdala"
     rows = Model.load(tmp_path / "run/model").predict(source.manifest, workspace=workspace)
     assert (rows.samples("fused")["label"] == rows.samples("fused")["predicted"]).all()
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "names"),
+    [("CS-", "CS+", ["CS", "CS-plus"]), ("<50", ">50", ["50-1", "50-2"])],
+)
+def test_classes_that_differ_by_a_sign_keep_their_own_maps(tmp_path, low, high, names):
+    source = planted_maps(tmp_path)
+    table = pd.read_csv(source.manifest).replace({"label": {"a": low, "b": high}})
+    table.to_csv(source.manifest, index=False)
+    brain_sections(experiment(source, tmp_path).run(), tmp_path)
+    maps = [nibabel.load(tmp_path / f"figures/pattern-ridge-{name}.nii.gz") for name in names]
+    assert (maps[0].get_fdata()[PLANTED] < 0).all() and (maps[1].get_fdata()[PLANTED] > 0).all()
 
 
 def test_haufe_s_pattern_drops_a_voxel_that_only_cancels_noise():

@@ -126,8 +126,11 @@ class Inputs:
         """Whether a fold that trains on one of these sets of rows sees other arrays."""
         return False
 
-    def for_training(self, rows: np.ndarray) -> Self:
-        """The arrays as a fold that trains on ``rows`` sees them."""
+    def for_training(self, rows: np.ndarray, within: np.ndarray | None = None) -> Self:
+        """The arrays as a fold that trains on ``rows`` sees them.
+
+        An inner fold lies ``within`` the outer one's training rows, and no other row shapes it.
+        """
         return self
 
     def centred(self, people: np.ndarray) -> Self:

@@ -35,7 +35,7 @@ def brain_sections(result: Result, output_dir: Path) -> list[Section]:
     }
     found = patterns(result)
     for pattern in found:
-        name = slug(f"pattern/{pattern.method}/{pattern.label}")
+        name = _name(pattern, result.study.target.classes)
         _write(pattern.image(), name, result, output_dir)
         _write(pattern.image(thresholded=True), f"{name}-thresholded", result, output_dir)
     write_saliency(result, output_dir)
@@ -77,7 +77,7 @@ def _maps_section(result: Result, found: Sequence[Pattern]) -> Section:
         if pattern.z.any():
             layout = next(iter(pattern.layouts.values()))
             draw = partial(pattern_figure, pattern.image(thresholded=True), layout, title)
-            blocks.append(Plot(f"pattern/{method}/{pattern.label}", f"{title}.", draw))
+            blocks.append(Plot(_name(pattern, result.study.target.classes), f"{title}.", draw))
         else:
             blocks.append(f"{title}: no single voxel passes the threshold.")
     clusters = pd.concat([pattern.clusters() for pattern in shown], ignore_index=True)
@@ -94,6 +94,15 @@ def _maps_section(result: Result, found: Sequence[Pattern]) -> Section:
     header = ["Map", "Region at the peak", "Peak (mm)", "z", "Volume (mm³)"]
     blocks.append(Table("The strongest clusters of each map", header, rows, n_labels=2))
     return Section("Brain maps", [*blocks, *_saliency_plots(result)], {"clusters": clusters})
+
+
+def _name(pattern: Pattern, classes: Sequence[str]) -> str:
+    """For its files. Classes such as CS+ and CS- must not share one."""
+    words = {label: slug(label.replace("+", " plus ")) for label in classes or [pattern.label]}
+    name = f"pattern-{pattern.method}-{words[pattern.label]}"
+    if len({word.casefold() for word in words.values()}) < len(words):
+        name += f"-{classes.index(pattern.label) + 1}"
+    return name
 
 
 def _contrast(label: str, classes: Sequence[str]) -> str:

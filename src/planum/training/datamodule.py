@@ -73,7 +73,8 @@ class StudyDataModule(LightningDataModule):
         self.examples = examples or self._plain_examples
         self.num_workers, self.pin_memory = num_workers, pin_memory
         self.train_rows, self.test_rows = fold.rows(inputs)
-        self.inputs = inputs.for_training(self.train_rows)
+        within = fold.outer.rows(inputs)[0] if fold.outer else None
+        self.inputs = inputs.for_training(self.train_rows, within)
         self.labels = fold.study.labels[self.train_rows]
         self.groups = fold.inner_grouping.groups[self.train_rows]
         counts = np.ones((1, len(self.labels)))

@@ -2,7 +2,8 @@
 
 Regression over a whole run leaves residuals that must cancel out, so the training scans would
 hold a reversed copy of the held-out ones. A fold's training scans are therefore cleaned and scaled
-among themselves. Held-out scans are cleaned with their whole run, as a new run is.
+among themselves. Held-out scans are cleaned with their whole run, as a new run is. Those that an
+inner fold holds out are cleaned with the outer fold's training scans alone.
 """
 
 import numpy as np

@@ -88,25 +88,30 @@ class RunInputs(Inputs):
         Whether `for_training` cleans the training scans again, among themselves.
     training
         Marks the rows that are so cleaned.
+    known
+        Marks the rows among which the others are cleaned: in an inner fold, the outer one's
+        training rows.
     """
 
     times: list[np.ndarray]
     runs: np.ndarray
     by_fold: bool = True
     training: np.ndarray | None = None
+    known: np.ndarray | None = None
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def vary_with(self, training_sets: Iterable[np.ndarray]) -> bool:
         return self.by_fold and any(divides(self.runs, rows) for rows in training_sets)
 
-    def for_training(self, rows: np.ndarray) -> Self:
-        if not self.vary_with([rows]):
+    def for_training(self, rows: np.ndarray, within: np.ndarray | None = None) -> Self:
+        every = np.arange(len(self.runs))
+        within = every if within is None else within
+        if not self.vary_with([rows, within]):
             return self
-        training = np.zeros(len(self.runs), dtype=bool)
-        training[rows] = True
+        training, known = np.isin(every, rows), np.isin(every, within)
         latest = self._kept.get("latest")  # A region's systems share it.
-        if latest is None or not np.array_equal(latest.training, training):
-            latest = self._kept["latest"] = replace(self, training=training)
+        if latest is None or not np.array_equal([latest.training, latest.known], [training, known]):
+            latest = self._kept["latest"] = replace(self, training=training, known=known)
         return latest
 
     def __getstate__(self) -> dict[str, Any]:
@@ -120,7 +125,7 @@ class RunInputs(Inputs):
                 yield from (_interpolate(scans, self.times[row]) for row in own)
                 continue
             if run not in self._kept:
-                self._kept[run] = self._fold_frames(events, self.training[events])
+                self._kept[run] = self._fold_frames(events)
             yield from (self._kept[run][row] for row in own)
 
     def designs(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
@@ -141,23 +146,30 @@ class RunInputs(Inputs):
         assert isinstance(item, CachedArray)
         return item
 
-    def _fold_frames(self, events: np.ndarray, training: np.ndarray) -> dict[int, np.ndarray]:
+    def _fold_frames(self, events: np.ndarray) -> dict[int, np.ndarray]:
         """The frames of one run's events, of which some are marked for training."""
-        item = self._item(events)
-        whole = apart = item.read()
-        if training.any() and not training.all():
-            times = [self.times[row] for row in events]
-            spans = np.array([(np.floor(at[0]), np.ceil(at[-1])) for at in times])
-            used = training_scans(spans, training, len(whole))
-            regressors = CachedArray(item.path, "regressors").read()
-            # What the whole run's fit took from these scans lies in the span of the regressors, so
-            # this equals cleaning their raw values.
-            apart = np.zeros_like(whole)
-            apart[used] = cleaned(whole[used], regressors[used])
+        assert self.training is not None and self.known is not None
+        whole = self._item(events).read()
+        apart = self._cleaned_among(whole, events, self.training[events])
+        others = self._cleaned_among(whole, events, self.known[events])
         return {
-            row: _interpolate(apart if trains else whole, self.times[row])
-            for row, trains in zip(events, training, strict=True)
+            row: _interpolate(apart if self.training[row] else others, self.times[row])
+            for row in events
         }
+
+    def _cleaned_among(self, whole: np.ndarray, events: np.ndarray, some: np.ndarray) -> np.ndarray:
+        """A run's scans, cleaned as if it held only the events that ``some`` marks."""
+        if some.all() or not some.any():
+            return whole
+        times = [self.times[row] for row in events]
+        spans = np.array([(np.floor(at[0]), np.ceil(at[-1])) for at in times])
+        used = training_scans(spans, some, len(whole))
+        regressors = CachedArray(self._item(events).path, "regressors").read()
+        # What the whole run's fit took from these scans lies in the span of the regressors, so
+        # this equals cleaning their raw values.
+        scans = np.zeros_like(whole)
+        scans[used] = cleaned(whole[used], regressors[used])
+        return scans
 
 
 @dataclass(frozen=True, eq=False)
