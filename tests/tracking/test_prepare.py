@@ -13,8 +13,8 @@ from planum.core.errors import PlanumError
 from planum.io.audio import read_audio
 from planum.io.turns import read_turns, subject_spans
 from planum.studies.interviews import Interviews
+from planum.tracking import monologues, turns, weights
 from planum.tracking import prepare as preparing
-from planum.tracking import turns, weights
 from planum.tracking.prepare import Preparation
 
 RATE_HZ = 16_000
@@ -112,6 +112,62 @@ def test_the_command_needs_no_labels_and_names_the_next_step(rows, tmp_path, cap
     folders = [f"output_dir={tmp_path}/out", f"cache_dir={tmp_path}/cache", "workers.jobs=1"]
     main(["prepare", f"data.manifest={tmp_path}/raw.csv", *folders])
     assert "4 of 5 recordings are ready" in capsys.readouterr().out
+
+
+def withhold(monkeypatch, *missing):
+    def fetch(self, folder):
+        if self in missing:
+            raise PlanumError(f"{self.name} could not be downloaded.")
+        return folder / self.name
+
+    monkeypatch.setattr(weights.Weights, "fetch", fetch)
+
+
+def samples_in_training(folder, workspace):
+    source = Interviews(manifest=folder / "out/manifest.csv", window_s=2, windows_per_sample=3)
+    return list(source.load(workspace).qc["samples"])
+
+
+def test_without_the_voice_networks_short_clips_and_given_turns_still_train(
+    prepare, rows, tmp_path, workspace, monkeypatch
+):
+    withhold(monkeypatch, weights.SEGMENTATION, weights.VOICEPRINTS)
+    (tmp_path / "own.rttm").write_text("SPEAKER a 1 4 8 <NA> <NA> patient <NA> <NA>\n")
+    long = np.tile(read_audio(tmp_path / "d.wav", RATE_HZ), 16)
+    soundfile.write(tmp_path / "d.wav", long, RATE_HZ)
+    rows[0] |= {"turns": "own.rttm", "speaker": "patient"}
+    rows[4] |= {"interviewer": "a.wav"}
+    manifest, qc = prepare(rows)
+    assert list(qc["status"]) == ["ready", *["partly ready"] * 2, *["doubtful"] * 2]
+    assert qc["reason"][1:].str.contains("campplus_cn_en_common.pt").all()
+    assert list(manifest["speaker"]) == ["patient", *[""] * 4]
+    assert samples_in_training(tmp_path, workspace) == [1, 2, 2, 0, 0]
+
+    withhold(monkeypatch)
+    assert list(prepare(rows[1:3])[0]["speaker"]) == ["voice-2"] * 2
+
+
+def test_without_voiceprints_a_clip_with_a_second_voice_is_set_aside(
+    prepare, rows, tmp_path, monkeypatch
+):
+    withhold(monkeypatch, weights.VOICEPRINTS)
+    monkeypatch.setattr(monologues, "hear", hear_tones)
+    soundfile.write(tmp_path / "a.wav", read_audio(tmp_path / "a.wav", RATE_HZ)[64000:], RATE_HZ)
+    _, qc = prepare(rows[:2])
+    assert list(qc["status"]) == ["partly ready", "doubtful"]
+    assert "A second voice is heard" in qc["reason"][1]
+
+
+def test_a_chosen_voice_is_not_dropped_for_lack_of_a_network(prepare, rows, monkeypatch):
+    withhold(monkeypatch, weights.VOICEPRINTS)
+    with pytest.raises(PlanumError, match="could not be downloaded"):
+        prepare([rows[0] | {"speaker": "voice-2"}, rows[1]])
+
+
+def test_damaged_sound_does_not_stop_the_training(prepare, rows, tmp_path, workspace):
+    (tmp_path / "e.wav").write_bytes(b"RIFF and no more")
+    assert prepare(rows)[1]["status"][4] == "failed"
+    assert samples_in_training(tmp_path, workspace) == [1, 1, 1, 1, 0]
 
 
 def test_training_on_videos_alone_points_to_prepare(tmp_path, workspace):

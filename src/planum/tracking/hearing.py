@@ -29,7 +29,12 @@ _BATCH = 8
 
 
 def hear(
-    segmentation: Path, voiceprints: Path, audio: Path, channel: str, first_s: float, stop_s: float
+    segmentation: Path,
+    voiceprints: Path | None,
+    audio: Path,
+    channel: str,
+    first_s: float,
+    stop_s: float,
 ) -> dict[str, np.ndarray]:
     """What is heard from ``first_s`` to ``stop_s``.
 
@@ -39,6 +44,7 @@ def hear(
         The spans of any speech, and of two voices at once.
     pieces, prints
         The rest of the speech in spans of about `PIECE_S`, and a unit vector for each.
+        Without ``voiceprints``, there are no vectors.
     groups
         ``(window, piece)``: which of a window's voices the piece is, from 1, or 0 if outside it.
     """
@@ -61,7 +67,7 @@ def hear(
         "speech": speech + start_s,
         "overlaps": overlaps + start_s,
         "pieces": pieces + start_s,
-        "prints": _prints(voiceprints, sound, pieces),
+        "prints": _prints(voiceprints, sound, pieces) if voiceprints else np.empty(0),
         "groups": groups,
     }
 

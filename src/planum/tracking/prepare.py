@@ -1,5 +1,6 @@
 """``planum prepare``: a manifest of raw recordings in, and one that trains out."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -17,13 +18,17 @@ from planum.storage.outputs import claim
 from planum.tracking import weights
 from planum.tracking.faces import add_faces
 from planum.tracking.hearing import onnx_runtime
+from planum.tracking.monologues import check_monologues
 from planum.tracking.review import write_review
 from planum.tracking.rows import Row, file_names
-from planum.tracking.turns import add_audio, add_turns, keep_turns
+from planum.tracking.turns import add_audio, add_turns, keep_turns, named_voice
+
+log = logging.getLogger(__name__)
 
 #: Only this command takes these for files. In a study, ``interviewer`` may well hold names.
 _RAW = ("video", "interviewer")
 _FILLED = ("audio", "face", "turns", "speaker")
+_VOICE_WEIGHTS = (weights.SEGMENTATION, weights.VOICEPRINTS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +65,11 @@ class Preparation:
                 ledger.require_free(target)
             rows = _rows(manifest, ledger)
             self._fill(rows, folder, workspace)
+            prepared = _prepared(manifest, rows)
+            if not in_place:  # Sound that cannot be read would stop the training.
+                prepared["audio"] = [row.filled.get("audio", "") for row in rows]
             with ledger.lifted() if in_place else nullcontext():
-                write_table(_prepared(manifest, rows), target)
+                write_table(prepared, target)
             qc = pd.DataFrame([_qc_row(row) for row in rows], dtype=object)
             write_table(qc, folder / "qc.csv")
             write_review(folder / "review.html", rows, manifest.path)
@@ -93,22 +101,41 @@ class Preparation:
                 row.faults.append("The row names no video or audio.")
         unseen = [row for row in raw if row["video"] and not row["face"]]
         unheard = [row for row in raw if not (row["turns"] or self.single_speaker)]
-        # Whatever is missing stops the run now, and not after hours of work.
+        # Whatever is missing shows now, and not after hours of work.
         kept = workspace.cache.folder / "weights"
-        face_weights, voice_weights = [], []
+        face_weights = []
         if unseen:
             require("ai_edge_litert", "prepare")
             face_weights = [w.fetch(kept) for w in (weights.FACE_DETECTOR, weights.FACE_LANDMARKER)]
-        if unheard:
-            onnx_runtime()
-            voice_weights = [w.fetch(kept) for w in (weights.SEGMENTATION, weights.VOICEPRINTS)]
+        voice_weights = _voice_weights(unheard, kept) if unheard else {}
 
-        sounding = add_audio(raw, workspace)
+        add_audio(raw, workspace)
         for row in raw:
             if row["turns"]:
                 keep_turns(row)
-        add_turns([row for row in sounding if row in unheard], voice_weights, folder, workspace)
+        sounding = [row for row in unheard if "audio" in row.filled]
+        if missing := " and ".join(w.name for w in _VOICE_WEIGHTS if w not in voice_weights):
+            for row in sounding:
+                row.faults.append(f"Without {missing} in PLANUM_MODELS, no turns were found.")
+        else:
+            add_turns(sounding, list(voice_weights.values()), folder, workspace)
         add_faces(unseen, face_weights, folder, workspace)
+        turnless = [row for row in unheard if row.filled and "turns" not in row.filled]
+        check_monologues(turnless, voice_weights.get(weights.SEGMENTATION), folder, workspace)
+
+
+def _voice_weights(rows: Sequence[Row], folder: Path) -> dict[weights.Weights, Path]:
+    """Those that can be had. If a row names its voice, all must be, or that choice is lost."""
+    onnx_runtime()
+    found = {}
+    for each in _VOICE_WEIGHTS:
+        try:
+            found[each] = each.fetch(folder)
+        except PlanumError as error:
+            if any(named_voice(row) is not None for row in rows):
+                raise
+            log.warning(f"{error} Until then, voices are not told apart.")
+    return found
 
 
 def _rows(manifest: Manifest, ledger: Ledger) -> list[Row]:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,14 +28,12 @@ def sound_of(row: Row) -> Path:
     return Path(row["audio"] or row["video"])
 
 
-def add_audio(rows: Sequence[Row], workspace: Workspace) -> list[Row]:
-    """Fill in ``audio``, which may be the video itself. Returns the rows that have sound."""
+def add_audio(rows: Sequence[Row], workspace: Workspace) -> None:
+    """Fill in ``audio``, which may be the video itself, in the rows that have sound."""
     jobs = {row: [(_length, sound_of(row), row["channel"])] for row in rows}
-    opened = cached(jobs, workspace, "Opening sound")
-    for row, (entry,) in opened.items():
+    for row, (entry,) in cached(jobs, workspace, "Opening sound").items():
         row.duration_s = float(load(entry)["duration_s"])
         row.filled["audio"] = str(sound_of(row))
-    return list(opened)
 
 
 def keep_turns(row: Row) -> None:
@@ -85,6 +83,24 @@ def add_turns(
             _write(row, voices, _choice(row, voices, choices[row]), folder)
 
 
+def named_voice(row: Row) -> int | None:
+    """The place of the voice that the manifest's ``speaker`` names, if it names one."""
+    number = re.fullmatch(r"(?:voice[ _-]?)?([12])(?:\.0)?", row["speaker"].lower())
+    return int(number[1]) - 1 if number else None
+
+
+def write_turns(row: Row, spoken: Mapping[str, np.ndarray], folder: Path) -> None:
+    """Write each name's spans as the row's ``turns``. Nobody is its ``speaker`` yet."""
+    turns = sorted((a, b, name) for name, own in spoken.items() for a, b in own.round(3).tolist())
+    lines = [
+        f"SPEAKER {row.name} 1 {start_s:.3f} {stop_s - start_s:.3f} <NA> <NA> {name} <NA> <NA>\n"
+        for start_s, stop_s, name in turns
+        if stop_s > start_s
+    ]
+    update(folder, name := f"turns/{row.name}.rttm", "".join(lines).encode())
+    row.filled |= {"turns": name, "speaker": ""}
+
+
 def _length(audio: Path, channel: str) -> Arrays:
     return {"duration_s": np.array(audio_info(audio, channel=channel).duration_s)}
 
@@ -115,23 +131,15 @@ def _choice(row: Row, voices: Voices, found: Choice) -> Choice:
     """The manifest's ``speaker`` overrules what was found."""
     if not row["speaker"]:
         return Choice(None, voices.doubt) if voices.doubt else found
-    number = re.fullmatch(r"(?:voice[ _-]?)?([12])(?:\.0)?", row["speaker"].lower())
-    if number and int(number[1]) <= len(voices.turns):
-        return Choice(int(number[1]) - 1, "named in the manifest")
+    if (voice := named_voice(row)) is not None and voice < len(voices.turns):
+        return Choice(voice, "named in the manifest")
     return Choice(None, f"speaker is {row['speaker']}, which is none of this recording's voices.")
 
 
 def _write(row: Row, voices: Voices, choice: Choice, folder: Path) -> None:
-    named = [*zip(VOICES, voices.turns, strict=False), (UNSURE, voices.unsure)]
-    turns = sorted((a, b, name) for name, own in named for a, b in own.round(3).tolist())
-    lines = [
-        f"SPEAKER {row.name} 1 {start_s:.3f} {stop_s - start_s:.3f} <NA> <NA> {name} <NA> <NA>\n"
-        for start_s, stop_s, name in turns
-        if stop_s > start_s
-    ]
-    update(folder, name := f"turns/{row.name}.rttm", "".join(lines).encode())
+    spoken = dict(zip(VOICES, voices.turns, strict=False))
+    write_turns(row, spoken | {UNSURE: voices.unsure}, folder)
     row.voices = voices
-    row.filled |= {"turns": name, "speaker": ""}
     row.measures |= {"voices": len(voices.turns), "unsure_s": _total_s(voices.unsure)}
     if choice.voice is None:
         names = " or ".join(VOICES[: len(voices.turns)])

@@ -85,7 +85,7 @@ def tell_apart(parts: Sequence[Mapping[str, np.ndarray]]) -> Voices:
     found = {number: _turns(pieces[voice == number], speech, overlaps) for number in order}
     found = {number: turns for number, turns in found.items() if len(turns)}
     strangers = np.average(voice < 0, weights=lengths_s)
-    if len(found) == 1 and max(strangers, _second_voice(parts)) > _MOST_UNEXPLAINED:
+    if len(found) == 1 and max(strangers, second_voice(parts)) > _MOST_UNEXPLAINED:
         doubt = "A second voice is heard, but it says too little or is too alike to tell apart."
     unsure = reduce(spans.subtract, found.values(), speech)
     return Voices(tuple(found.values()), unsure, centres[list(found)], doubt)
@@ -120,7 +120,7 @@ def _nearer(
     return np.where((np.abs(both) > _SURE) & (own * both > 0), both < 0, -1)
 
 
-def _second_voice(parts: Sequence[Mapping[str, np.ndarray]]) -> float:
+def second_voice(parts: Sequence[Mapping[str, np.ndarray]]) -> float:
     """The share of the speech that the windows gave to another than their main voice."""
     heard_s = [
         np.column_stack([(part["groups"] == n) @ spans.lengths(part["pieces"]) for n in (1, 2, 3)])
