@@ -73,6 +73,18 @@ def test_in_a_gallery_the_face_that_speaks_is_followed_as_the_tiles_swap(track, 
     assert still["lips_apart"].std() < 0.3 * table["lips_apart"].std()
 
 
+def test_the_only_face_is_in_doubt_if_it_talks_in_the_others_turns(track, clips, tmp_path):
+    frames = clips[0].copy()
+    frames[30:] = frames[30]
+    (tmp_path / "a.rttm").write_text(
+        "SPEAKER a 1 0 2 <NA> <NA> seen <NA> <NA>\nSPEAKER a 1 2 2 <NA> <NA> unseen <NA> <NA>\n"
+    )
+    table, qc = track(frames, turns="a.rttm", speaker="unseen")
+    assert (table, qc["status"]) == (None, "doubtful")
+    table, _ = track(None, turns="a.rttm", speaker="seen")
+    assert table["success"].all()
+
+
 def test_a_damaged_or_empty_video_gives_a_reason_and_the_rest_go_on(prepare, clips, tmp_path):
     whole = write_video(tmp_path / "whole.mp4", zip(TIMES_S[:9], clips[0], strict=False))
     write_video(tmp_path / "dark.mp4", zip(TIMES_S[:9], 0 * clips[0], strict=False))

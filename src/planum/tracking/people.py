@@ -61,9 +61,10 @@ class People:
         """The person whose lips move with the subject's speech, or None if that is in doubt.
 
         Where that speech is not known, it is the face that is clearly the largest and most seen.
+        It is never one that talks mainly in the others' turns, even if nobody else is in view.
         """
         looks = self.sightings[self.sightings["look"] == 1]
-        if len(self.thumbnails) < 2 or looks.empty:
+        if looks.empty:
             return next(iter(self.thumbnails), None)
         person, times_s = looks["person"], looks["time"].to_numpy()
         moved = looks.groupby("shot")["lips_apart"].diff().abs().fillna(0)
@@ -72,12 +73,12 @@ class People:
             # Whoever talks during the others' turns is one of them, or only ever restless.
             own_s, other_s = (spans.lengths(each).sum() for each in (own_speech, other_speech))
             moved = moved * (own - 0.5 * other * own_s / max(own_s, other_s))
-        talks = moved.groupby(person).sum().clip(lower=0)
+        talks = moved.groupby(person).sum()
         shown = looks["side"].groupby(person).sum()
         talker, prominent = _clear_winner(talks, _CLEARLY), _clear_winner(shown, _CLEARLY)
         if own_speech is None:
             return prominent if talker in (None, prominent) else _clear_winner(shown, _BY_FAR)
-        if talker and prominent and talker != prominent:
+        if prominent and talker != prominent and (talker or talks[prominent] < 0):
             return _clear_winner(talks, _BY_FAR)
         return talker or prominent
 

@@ -142,8 +142,12 @@ def _write(row: Row, voices: Voices, choice: Choice, folder: Path) -> None:
     row.voices = voices
     row.measures |= {"voices": len(voices.turns), "unsure_s": _total_s(voices.unsure)}
     if choice.voice is None:
-        names = " or ".join(VOICES[: len(voices.turns)])
-        row.doubts.append(f"{choice.words} Listen, and give the subject's as speaker: {names}.")
+        remedy = f"Listen, and give the subject's as speaker: {' or '.join(VOICES)}."
+        if len(voices.turns) == 1:  # It may well be the interviewer's.
+            remedy = (
+                f"Listen. If {VOICES[0]} is the subject, give it as speaker. If not, give turns."
+            )
+        row.doubts.append(f"{choice.words} {remedy}")
         return
     row.filled["speaker"], row.own_speech = VOICES[choice.voice], voices.turns[choice.voice]
     if len(voices.turns) == 2:
