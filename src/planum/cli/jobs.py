@@ -67,8 +67,9 @@ def prepare(config: DictConfig) -> None:
         print(f"{row.id}, {row.status}: {row.reason}")
     if (qc["status"] == "failed").all():
         raise PlanumError(f"No recording could be prepared. {folder / 'qc.csv'} says why.")
+    ready, partly = ((qc["status"] == status).sum() for status in ("ready", "partly ready"))
     print(
-        f"{(qc['status'] == 'ready').sum()} of {len(qc)} recordings are ready. "
+        f"{ready} of {len(qc)} recordings are ready{f', and {partly} partly' if partly else ''}. "
         f"Check the faces and voices in {folder / 'review.html'}, then run:\n"
         f"planum train experiment=clinical data.manifest={folder / 'manifest.csv'}"
     )
