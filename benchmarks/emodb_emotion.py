@@ -1,9 +1,11 @@
 """Seven emotions on EmoDB with each speaker held out, as `emotion_audio` scores them.
 
-Arguments choose among the systems; the default is all of them. openSMILE needs its extra.
+python -m benchmarks.emodb_emotion [--one-versus-all] [SYSTEM ...]
+
+The default is all of the systems. openSMILE needs its extra.
 """
 
-import sys
+import argparse
 
 from benchmarks.data import DATA
 from benchmarks.timing import print_table
@@ -26,11 +28,11 @@ VIEWS = {
 }
 
 
-def main(names: list[str]) -> None:
+def main(names: list[str], one_versus_all: bool) -> None:
     result = Experiment(
         data=Utterances(manifest=MANIFEST),
         views={name: VIEWS[name] for name in names},
-        head=svm_grid([0.001, 0.01, 0.1], "linear"),
+        head=svm_grid([0.001, 0.01, 0.1], "linear", one_versus_all=one_versus_all),
         systems=Systems(fuse={}, main=names),
         statistics=Statistics(permutations=0, refit=False),
     ).run()
@@ -48,4 +50,8 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(VIEWS))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("systems", nargs="*", default=list(VIEWS))
+    parser.add_argument("--one-versus-all", action="store_true")
+    options = parser.parse_args()
+    main(options.systems, options.one_versus_all)

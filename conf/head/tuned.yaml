@@ -2,3 +2,4 @@
 _target_: planum.heads.kernel.svm_grid
 C: [1.0, 10.0]
 gamma_factor: [1.0, 0.1]
+one_versus_all: false # Several classes are fitted one versus one.

@@ -16,7 +16,7 @@ from planum.core.errors import PlanumError
 from planum.core.targets import Classes
 from planum.core.vote import vote
 from planum.heads.fusion import EqualFusion, WeightedFusion
-from planum.heads.kernel import SVM, Logistic, Ridge
+from planum.heads.kernel import SVM, Logistic, Ridge, svm_grid
 
 TWO, THREE, FOUR = (Classes(tuple("ABCD"[:n])) for n in (2, 3, 4))
 
@@ -180,3 +180,8 @@ def test_each_view_is_trusted_only_on_the_contrast_that_it_knows():
     )
     assert averaged < 0.5
     assert stacked > 0.99
+
+
+def test_a_grid_of_svms_can_be_one_versus_all():
+    grid = svm_grid([0.1, 1.0], "linear", one_versus_all=True)
+    assert [(head.C, head.one_versus_all) for head in grid] == [(0.1, True), (1.0, True)]

@@ -235,11 +235,17 @@ class Ridge(KernelHead):
 
 
 def svm_grid(
-    C: Sequence[float] | float, kernel: str = "rbf", gamma_factor: Sequence[float] | float = 1.0
+    C: Sequence[float] | float,
+    kernel: str = "rbf",
+    gamma_factor: Sequence[float] | float = 1.0,
+    one_versus_all: bool = False,
 ) -> list[Head]:
     """SVMs at every pair of settings, for inner folds to choose among."""
     settings = product(np.ravel(C).tolist(), np.ravel(gamma_factor).tolist())
-    return [SVM(kernel=kernel, C=c, gamma_factor=factor) for c, factor in settings]
+    return [
+        SVM(kernel=kernel, C=c, gamma_factor=factor, one_versus_all=one_versus_all)
+        for c, factor in settings
+    ]
 
 
 def _penalised(
