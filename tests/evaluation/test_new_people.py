@@ -104,6 +104,16 @@ def test_unlabelled_people_with_unusual_features_are_flagged(model, tmp_path, ca
     assert "Unlike the training recordings" in caplog.text
 
 
+def test_a_column_that_was_regressed_out_is_a_confound_among_new_people(tmp_path):
+    table = people("between", 16, 3, 0)
+    table["dose"] = table["subject"].str[1:].astype(int) // 2 + 0.5
+    model = trained(table, tmp_path / "run", regress_out=["dose"])
+    new = people("between", 20, 3, 1)
+    _, metrics = predict(model, new.assign(dose=3.5 + (new["label"] == "B")), tmp_path)
+    assert metrics["verdict"] == "confounded"
+    assert "dose" in metrics["summary"][0]
+
+
 def test_a_rating_is_validated_at_one_of_the_sites_that_were_regressed_out(tmp_path):
     table = people("rating", 24, 1.5, 0)
     table["site"] = np.array(["1", "2", "3a"])[table["subject"].str[1:].astype(int) % 3]

@@ -32,7 +32,7 @@ class _NewStudy(Study):
     trained_on: Target
 
     @property
-    def target(self) -> Target:  # type: ignore[override]
+    def target(self) -> Target:
         return self.trained_on
 
 
@@ -42,6 +42,7 @@ def validate(
     predictions: Predictions,
     target_column: str,
     warnings: Sequence[str],
+    regressed_out: Sequence[str],
 ) -> Result | None:
     """Judge the rows that have a label; None if there are none. The main system comes first."""
     target, (main, *members) = predictions.target, scores
@@ -70,7 +71,7 @@ def validate(
     resampling, varies = Resampling.of(new), labels.nunique() > 1
     replicates = resampling.replicates(_PERMUTATIONS if varies else 0, _BOOTSTRAPS, seed=0)
     fusions = {main: [name for name in members if name in judged.systems]} if members else {}
-    others = alternatives(new, target=target_column)
+    others = alternatives(new, target=target_column, regressed_out=regressed_out)
     metrics: dict[str, Any] = {
         "format": 1,
         "experiment": "External validation",

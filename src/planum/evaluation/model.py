@@ -165,7 +165,8 @@ class Model(Storable):
                 write_table(study.qc, out / "qc.csv")
                 write_table(people, out / "subjects.csv")
                 write_table(table, out / "predictions.csv")
-                if result := validate(study, scores, predictions, self.target_column, warnings):
+                column, regressed_out = self.target_column, list(self.regressed_out.levels)
+                if result := validate(study, scores, predictions, column, warnings, regressed_out):
                     write_validation_report(result, out)
                     write_text(out / "metrics.json", json.dumps(result.metrics, indent=1))
         return predictions
