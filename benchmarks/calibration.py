@@ -1,6 +1,6 @@
 """Do the p-values and the intervals keep their promises? All studies here are simulated.
 
-python -m benchmarks.calibration [--studies 200] [PATTERN ...]
+python -m benchmarks.calibration [--studies 200] [--first-seed 0] [PATTERN ...]
 
 A pattern such as "ratings*" chooses among the designs.
 """
@@ -70,6 +70,7 @@ DESIGNS = {
     "between, 12, strong": Design(between, 12, 2.5),
     "between, 40, null": Design(between, 40),
     "between, 40, fused": Design(between, 40, 1.0, FUSED),
+    "between, 40, fused, stronger": Design(between, 40, 1.2, FUSED),
     "between, 40, fused with noise": Design(beside_noise, 40, 1.0, FUSED),
     "visits, 24, null": Design(visits, 24),
     "mixed, 16, null": Design(mixed, 16),
@@ -159,11 +160,12 @@ def report(description, designs, study, summarise):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("patterns", nargs="*", default=["*"])
     parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
     options, rows = parser.parse_args(), {}
     for name in designs:
         if any(fnmatch(name, pattern) for pattern in options.patterns):
-            jobs = [(name, seed) for seed in range(options.studies)]
+            jobs = [(name, options.first_seed + k) for k in range(options.studies)]
             rows[name] = summarise(Workers(options.jobs).map(study, jobs, name, processes=True))
     print(pd.DataFrame(rows.values(), rows).round(3).to_string(na_rep=""))
 

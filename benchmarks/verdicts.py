@@ -1,6 +1,6 @@
 """How often is each verdict given, where the truth is known? All studies here are simulated.
 
-python -m benchmarks.verdicts [--studies 200] [PATTERN ...]
+python -m benchmarks.verdicts [--studies 200] [--first-seed 0] [PATTERN ...]
 
 Each design draws people and a cause that moves their features. The studies take turns among four
 kinds of view: two features or forty, which follow the cause in a line or saturate.

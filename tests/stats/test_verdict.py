@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import r2_score, recall_score, roc_auc_score
 
-from benchmarks import verdicts
+from benchmarks import calibration, verdicts
 from benchmarks.toy_studies import Columns, experiment, people, table_of
 from planum.core.predictions import Predictions
 from planum.core.targets import Classes
@@ -84,6 +84,29 @@ def test_behaviour_and_other_columns_are_named_and_do_not_change_the_verdict():
     assert run(table, covariates=["ward"]).metrics["verdict"] == "confounded"
 
 
+def test_a_model_of_clip_length_alone_is_not_said_to_add_to_it():
+    rng, ill = np.random.default_rng(0), np.arange(60) % 2
+    duration_s = np.where(ill, 3.0, 6.0) + rng.normal(size=60)
+    features = 4.0 * ill[:, None] + rng.normal(size=(60, 2))  # They tell short clips from long.
+    table = table_of(np.array(["HC", "SZ"])[ill], np.arange(60), a=features)
+    table["measured_duration_s"] = duration_s
+    headline, *rest = run(table).metrics["summary"]
+    assert headline.startswith("Verdict: effect")
+    assert "may have learned no more than duration" in headline
+    assert "cannot tell whether the model adds" in " ".join(rest)
+    assert run(table, covariates=["duration_s"]).metrics["verdict"] == "confounded"
+
+
+@pytest.mark.parametrize(
+    ("name", "is_warned"),
+    [("true: beside an 80/20 room, 40", True), ("true: beside an 80/20 site, 40", False)],
+)
+def test_an_effect_beside_uneven_recording_conditions_comes_with_a_caution(name, is_warned):
+    metrics = run(designed(name), protocol=Protocol(n_folds=5)).metrics
+    assert metrics["verdict"] == "effect"
+    assert ("Take care" in metrics["summary"][0]) == is_warned
+
+
 def test_ages_with_a_stray_word_and_dates_are_still_quantities():
     table = people("between", 12, 0, 0)
     number = table["subject"].str[1:].astype(int)
@@ -100,6 +123,14 @@ def test_a_view_adds_to_another_only_if_it_knows_something_new():
     metrics = run(table, views=views, protocol=Protocol(n_folds=4, n_inner=2)).metrics
     adds = {row["view"]: row["p_holm"] < 0.05 for row in metrics["contributions"]}
     assert adds == {"a": True, "b": True, "c": False}
+
+
+def test_a_view_that_is_no_better_than_chance_adds_nothing():
+    table = calibration.beside_noise(40, 1.0, 5037)
+    metrics = experiment(table, seed=5037, statistics=FEW, **calibration.FUSED).run().metrics
+    (noise,) = (row for row in metrics["contributions"] if row["view"] == "b")
+    assert noise["p_value"] < 0.025  # The partial correlation alone is misled here.
+    assert noise["p_holm"] == metrics["systems"]["b"]["p_value"] > 0.05
 
 
 def test_the_measures_view_is_a_rival():

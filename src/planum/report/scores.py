@@ -187,9 +187,10 @@ def _contribution_blocks(metrics: Mapping[str, Any]) -> list[Block]:
     if not rows:
         return []
     return [
-        "A view adds to the others if its scores follow the label once theirs are known. Two views "
-        "that say the same thing each add nothing, however good they are. The p-values are "
-        "corrected for the number of views.",
+        "A view adds to the others if its scores follow the label once theirs are known, and it "
+        "is better than chance alone. Two views that say the same thing each add nothing, however "
+        "good they are. The p-value is the larger of those two tests', with the first corrected "
+        "for the number of views.",
         Table("What each view adds", ["Fusion", "View", "Partial r", "p", "n"], rows, n_labels=2),
     ]
 

@@ -20,6 +20,7 @@ def summarise(metrics: Metrics) -> list[str]:
     sentences += [*_score(metrics, main), *_people(main), *_rating(main)]
     if metrics["verdict"] in ("effect", "confounded"):
         sentences += [*_confounds(metrics["checks"]), *_rivals(metrics["checks"])]
+        sentences += _columns(metrics)
         sentences += _contributions(metrics)
     if metrics.get("shortcuts"):
         sentences.append("This replication takes the paper's shortcuts, so it may be optimistic.")
@@ -44,13 +45,31 @@ def _verdict(metrics: Metrics) -> str:
         return (
             f"Verdict: confounded. {name} is better than chance, but {cause} could account for it."
         )
-    if not alone:
-        return f"Verdict: effect. {name} is better than chance. The study has no confound to check."
-    checked = wording.joined([named(check) for check in alone])
-    return (
-        f"Verdict: effect. {name} is better than chance, and no confound that was checked accounts "
-        f"for it: {checked}."
+    checked = ". The study has no confound to check."
+    if alone:
+        checked = f", and no confound that was checked accounts for it: {_listed(alone)}."
+    return " ".join(
+        [f"Verdict: effect. {name} is better than chance{checked}", *_cautions(metrics["checks"])]
     )
+
+
+def _cautions(checks: Sequence[Metrics]) -> Iterator[str]:
+    """What a reader of an "effect" must know, even one who reads no further."""
+    linked = [check for check in checks if check["label_p_value"] < _ALPHA]
+    if rivals := [c for c in linked if c["kind"] == "rival" and c["could_explain"]]:
+        yield (
+            f"The model may have learned no more than {' or '.join(map(named, rivals))}, which "
+            "counts as behaviour and not as a confound."
+        )
+    if measured := [c for c in linked if c["kind"] == "confound" and c["measured"]]:
+        yield (
+            f"Take care: the label follows {_listed(measured)}, and a model can pick up more of "
+            "how a recording was made than planum measures."
+        )
+
+
+def _listed(checks: Sequence[Metrics]) -> str:
+    return wording.joined([named(check) for check in checks])
 
 
 def _score(metrics: Metrics, main: Metrics) -> Iterator[str]:
@@ -138,7 +157,7 @@ def _confounds(checks: Sequence[Metrics]) -> Iterator[str]:
             )
     linked = [check for check in confounds if check["label_p_value"] < _ALPHA and not doubts]
     if linked:
-        names = wording.joined([named(check) for check in linked if len(check["given"]) == 1])
+        names = _listed([check for check in linked if len(check["given"]) == 1])
         weakest = min(linked, key=lambda check: check["partial_r"])
         given = "that" if len(linked) == 1 else "each, and all together; at the weakest"
         yield f"The label also follows {names}. The result holds given {given}: {_left(weakest)}."
@@ -152,20 +171,32 @@ def _confounds(checks: Sequence[Metrics]) -> Iterator[str]:
 
 def _rivals(checks: Sequence[Metrics]) -> Iterator[str]:
     for check in checks:
-        if check["kind"] == "rival" and check["label_p_value"] < _ALPHA:
+        if check["kind"] != "rival" or check["label_p_value"] >= _ALPHA:
+            continue
+        if check["complete"]:
+            yield (
+                f"The label follows the rival {named(check)} so closely "
+                f"({check['label_share']:.0%} of its variance) that this study cannot tell whether "
+                "the model adds to it."
+            )
+        else:
             adds = "adds nothing clear" if check["could_explain"] else "adds"
             yield (
                 f"The rival {named(check)} also predicts the label. The model {adds} to it "
                 f"({_left(check)})."
             )
-    columns = [check for check in checks if check["kind"] == "column"]
+
+
+def _columns(metrics: Metrics) -> Iterator[str]:
+    columns = [check for check in metrics["checks"] if check["kind"] == "column"]
     if columns:
         names = [check["given"][0] for check in sorted(columns, key=lambda c: -c["label_share"])]
         if len(names) > _MOST_COLUMNS + 1:
             names[_MOST_COLUMNS:] = [f"{len(names) - _MOST_COLUMNS} more"]
+        way_out = ", unless you name them in covariates" if metrics.get("protocol") else ""
         yield (
             f"Other columns of the manifest track the label: {wording.joined(names)}. They do not "
-            "count towards the verdict, unless you name them in covariates."
+            f"count towards the verdict{way_out}."
         )
 
 

@@ -53,11 +53,16 @@ def alternatives(
     target: str = "label",
     regressed_out: Sequence[str] = (),
 ) -> list[Alternative]:
-    """All that vary in a study. Without ``covariates``, those with usual names are confounds."""
+    """All that vary in a study. Without ``covariates``, those with usual names are confounds.
+
+    Behaviour that is named in ``covariates`` is a confound too.
+    """
     manifest = study.covariates
     if covariates is None:
         covariates = [column for column in manifest if is_usual_covariate(column)]
         covariates = [column for column in covariates if column != target]
+    rivals = set(BEHAVIOUR) - set(covariates)
+    covariates = [name for name in covariates if name in manifest or name not in study.confounds]
     Regressors.of(manifest, covariates)  # Refuses a column that the manifest lacks.
 
     found: dict[str, Alternative] = {}
@@ -67,7 +72,7 @@ def alternatives(
             found[name] = Alternative(name, kind, *read, measured)
 
     for name, column in study.confounds.items():
-        add(str(name), "rival" if name in BEHAVIOUR else "confound", column, measured=True)
+        add(str(name), "rival" if name in rivals else "confound", column, measured=True)
     if "visit" in study.table and target != "visit":
         add("visit", "confound", study.table["visit"])
     diagnosis = _diagnosis(study, target)

@@ -76,13 +76,14 @@ def score_systems(
             "resampled": resampling.resampled,
         }
     _correct_over_regions(systems)
-    is_tested = systems[main]["p_value"] is not None
+    p_values = {name: system["p_value"] for name, system in systems.items()}
+    is_tested = p_values[main] is not None
     found = checks(units, by_unit, main, others) if is_tested else []
     return {
-        "verdict": verdict(systems[main]["p_value"], found),
+        "verdict": verdict(p_values[main], found),
         "systems": systems,
         "checks": found,
-        "contributions": contributions(units, by_unit, fusions) if is_tested else [],
+        "contributions": contributions(units, by_unit, fusions, p_values) if is_tested else [],
         "comparisons": _comparisons(resampled, fusions, main),
         "confounds": _confounds(resampled, systems, main),
     }

@@ -31,6 +31,7 @@ class _Terms:
     plain: np.ndarray
     bent: np.ndarray
     rough: bool
+    measured: bool = False
 
 
 def checks(
@@ -61,31 +62,40 @@ def verdict(p_value: float | None, found: Sequence[Mapping[str, Any]]) -> str | 
 
 
 def contributions(
-    units: Units, scores: Mapping[str, np.ndarray], fusions: Mapping[str, Sequence[str]]
+    units: Units,
+    scores: Mapping[str, np.ndarray],
+    fusions: Mapping[str, Sequence[str]],
+    p_values: Mapping[str, float],
 ) -> list[dict[str, Any]]:
-    """What each view of each fusion adds to the others."""
+    """What each view of each fusion adds to the others.
+
+    The partial correlation takes the scores as given. Those of a view that knows nothing vary more
+    than that, as they were trained on the other folds' labels. So a view must also beat chance
+    alone: its own entry in ``p_values``, which allows for training, is a floor under ``p_holm``.
+    """
     found = []
     for fusion, all_members in fusions.items():
         members = [name for name in all_members if name in scores]
-        rows = []
+        rows: list[dict[str, Any]] = []
         for view in members if len(members) > 1 else ():
             rest = [name for name in members if name != view]
             partial = units.partial(scores[view], [_filled(scores[name]) for name in rest])
             if partial:
                 rows.append({"system": fusion, "view": view, "given": rest, **_fields(partial)})
         corrected = holm([row["p_value"] for row in rows])
-        found += [row | {"p_holm": p} for row, p in zip(rows, corrected, strict=True)]
+        for row, p in zip(rows, corrected, strict=True):
+            found.append(row | {"p_holm": max(p, p_values[row["view"]])})
     return found
 
 
 def _terms(units: Units, other: Alternative) -> _Terms:
     means = units.means(other.values)
     if other.levels:
-        return _Terms((other.name,), other.kind, means, means, rough=other.measured)
+        return _Terms((other.name,), other.kind, means, means, other.measured, other.measured)
     bent = curve(means[:, 0])
     is_exact = len(np.unique(means[np.isfinite(means)].round(9))) <= bent.shape[1] + 1
     rough = other.measured or (units.labels.shape[1] > 1 and not is_exact)
-    return _Terms((other.name,), other.kind, bent[:, :1], bent, rough)
+    return _Terms((other.name,), other.kind, bent[:, :1], bent, rough, other.measured)
 
 
 def _rival_view(scores: Mapping[str, np.ndarray], main: str) -> list[_Terms]:
@@ -130,12 +140,13 @@ def _check(units: Units, scores: np.ndarray, terms: _Terms, link: Association) -
     return {
         "given": list(terms.names),
         "kind": terms.kind,
+        "measured": terms.measured,
         "label_share": link.share,
         "label_p_value": link.p_value,
         "set_aside": set_aside,
         **_fields(partial),
         "complete": complete,
-        "could_explain": (tracks and not holds) or (complete and terms.kind == "confound"),
+        "could_explain": complete or (tracks and not holds),
     }
 
 
