@@ -185,3 +185,16 @@ def test_each_view_is_trusted_only_on_the_contrast_that_it_knows():
 def test_a_grid_of_svms_can_be_one_versus_all():
     grid = svm_grid([0.1, 1.0], "linear", one_versus_all=True)
     assert [(head.C, head.one_versus_all) for head in grid] == [(0.1, True), (1.0, True)]
+
+
+@pytest.mark.parametrize("head", [SVM(gamma=0.005), SVM(C=0.01), SVM(kernel="linear", C=0.001)])
+def test_an_svm_that_learns_nothing_does_not_tell_which_class_was_held_out(head):
+    rng, subjects, right = np.random.default_rng(0), np.repeat(np.arange(12), 2), []
+    y = subjects % 2
+    for _ in range(20):
+        x = rng.normal(size=(24, 2))
+        for subject in range(12):
+            kept = subjects != subject
+            weights = TWO.weights(y[None, kept], np.ones((1, 22)), subjects[kept])[0]
+            right += list(head.fit(x[kept], y[kept], weights).predict(x[~kept]) == y[~kept])
+    assert 0.35 < np.mean(right) < 0.6

@@ -8,6 +8,9 @@ from numba import njit
 
 _TOLERANCE = 1e-3
 _FAR = 1e30
+#: A row this near its bound is on it. Balanced classes can put every row there, and one that was
+#: left free by rounding would set the bias alone, to a sign that tells which class was held out.
+_ROUNDING = 1e-6
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -49,8 +52,8 @@ def solve_duals(
             step = (top - gradient[j]) / max(diagonal_i + diagonal[j] - 2 * row_i[j], 1e-12)
             room_i, room_j = high[i] - b[i], b[j] - low[j]
             step = min(step, room_i, room_j)
-            b[i] = high[i] if step == room_i else b[i] + step
-            b[j] = low[j] if step == room_j else b[j] - step
+            b[i] = high[i] if room_i - step < _ROUNDING * (high[i] - low[i]) else b[i] + step
+            b[j] = low[j] if room_j - step < _ROUNDING * (high[j] - low[j]) else b[j] - step
             for k in (i, j):
                 no_rise[k] = 0.0 if b[k] < high[k] else -_FAR
                 no_fall[k] = 0.0 if b[k] > low[k] else _FAR
