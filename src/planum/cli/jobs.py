@@ -94,7 +94,8 @@ def train(config: DictConfig) -> float:
 @plain_messages()
 def check(config: DictConfig) -> None:
     lines = _job(config).check()
-    losses = ", apart from the losses above" if any("left out" in line for line in lines) else ""
+    lost = any(re.search("(?<! view) is (left out|partly used): ", line) for line in lines)
+    losses = ", apart from the losses above" if lost else ""
     print(*lines, f"No problem stops this study{losses}.", sep="\n")
 
 

@@ -28,7 +28,7 @@ def flow_table(study: Study, views: Collection[Inputs]) -> pd.DataFrame:
     kept = qc["subject"].isin(seen) & (qc["status"] != "left out")
     groups = qc["label"]
     if not study.target.classes:
-        middle = groups[groups < groups.max()].clip(upper=groups.median()).max()
+        middle = middle_rating(qc)
         groups = np.where(groups <= middle, f"rating up to {middle:g}", f"rating over {middle:g}")
     seconds = qc.get("speech_s", qc.get("duration_s"))
     columns = {
@@ -41,6 +41,12 @@ def flow_table(study: Study, views: Collection[Inputs]) -> pd.DataFrame:
     }
     how = {name: "nunique" if name.startswith("people") else "sum" for name in columns}
     return pd.DataFrame(columns).groupby(np.asarray(groups)).agg(how).round().astype(int)
+
+
+def middle_rating(table: pd.DataFrame) -> float:
+    """The highest rating of the lower half. A person counts once for each rating that they have."""
+    ratings = table.drop_duplicates(["subject", "label"])["label"]
+    return ratings[ratings < ratings.max()].clip(upper=ratings.median()).max()
 
 
 def flow_sentences(flow: pd.DataFrame) -> list[str]:

@@ -84,11 +84,13 @@ def result_of(
 
 def _unscored_classes(plan: Plan, scores: Mapping[str, np.ndarray]) -> dict[str, str]:
     """Systems that scored nobody in some class, whose UAR would mislead, and that class."""
-    lacking = {}
+    lacking, labels = {}, plan.study.column("label")
     for name, own in scores.items():
-        scored = set(plan.study.column("label")[np.isfinite(own[0, :, 0])])
+        scored = set(labels[np.isfinite(own[0, :, 0])])
         if (lost := set(plan.study.target.classes) - scored) or not scored:
-            lacking[name] = min(lost, default="")
+            # A view that one class lacks scores nobody, so name the class that has the least of it.
+            has = plan.systems[name].inputs.present if name in plan.systems else slice(None)
+            lacking[name] = min(sorted(lost), key=Counter(labels[has]).__getitem__, default="")
     if plan.main in lacking:
         raise PlanumError(
             f"Too few subjects in class {lacking[plan.main]!r} have usable {plan.main} samples. "

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from planum.core.flow import middle_rating
 from planum.core.study import Study
 from planum.report.wording import control_first
 
@@ -96,8 +97,7 @@ def group_means(study: Study, values: np.ndarray) -> dict[str, np.ndarray]:
     """
     groups, names = study.column("label"), control_first(study.target.classes)
     if not study.target.classes:
-        ratings = study.table.drop_duplicates(["subject", "label"])["label"]
-        cut = ratings[ratings < ratings.max()].clip(upper=ratings.median()).max()
+        cut = middle_rating(study.table)
         names = [f"rating \N{LESS-THAN OR EQUAL TO} {cut:g}", f"rating > {cut:g}"]
         groups = np.where(groups <= cut, *names)
     whole, subjects = np.isfinite(values).all(axis=1), study.codes("subject")

@@ -18,7 +18,8 @@ _MOST_DRAWN = 24
 _INTRODUCTION = (
     "Each person is averaged first, and so counts once in a group. Hedges' g is the difference "
     "between two groups' means, in standard deviations between people. Its intervals are not "
-    "corrected for their number, so about one in twenty excludes zero by chance."
+    "corrected for their number, so about one in twenty excludes zero by chance. Where only "
+    "some of a group have a measure, n says how many."
 )
 
 
@@ -46,10 +47,13 @@ def measure_table(study: Study, inputs: Inputs, layout: MeasureLayout) -> pd.Dat
     """A row per measure and group. Each later group is set against the first."""
     values, rows = np.full((len(study), len(layout.channels)), np.nan), []
     values[inputs.present] = list(inputs.read(np.flatnonzero(inputs.present)))
+    # A group that lacks one measure keeps its place, or another would become the reference.
+    groups = group_means(study, np.where(inputs.present, 0, np.nan)[:, None])
+    nobody = {group: np.full_like(people, np.nan) for group, people in groups.items()}
     for name, title, unit, column in zip(
         layout.channels, layout.titles, layout.units, values.T, strict=True
     ):
-        means = group_means(study, column[:, None])
+        means = nobody | group_means(study, column[:, None])
         against, (first, _, rest) = contrasts(means), title.partition(" ")
         title = f"{anatomical(first).replace('_', ' ')} {rest}".strip()
         for group, people in means.items():
@@ -63,10 +67,11 @@ def measure_table(study: Study, inputs: Inputs, layout: MeasureLayout) -> pd.Dat
 
 def _as_text(table: pd.DataFrame, system: str) -> Table:
     groups, rows = list(table["group"].unique()), []
+    sizes = table.groupby("group")["n"].max()
     for (title, unit), own in table.groupby(["title", "unit"], sort=False):
         by_group = own.set_index("group").reindex(groups)
         means = [
-            f"{row.mean:.3g} ({row.sd:.2g})" if row.n > 1 else number(None)
+            _mean_in_words(row.mean, row.sd, row.n, sizes[row.Index])
             for row in by_group.itertuples()
         ]
         effects = [
@@ -77,6 +82,21 @@ def _as_text(table: pd.DataFrame, system: str) -> Table:
     header = ["Measure", "Unit", *groups, *(f"g of {group} (95% interval)" for group in groups[1:])]
     caption = f"Each group's mean (and standard deviation) in {system}"
     return Table(caption, header, rows, n_labels=2, folded="/" in system)
+
+
+def _mean_in_words(mean: float, sd: float, n: int, group_size: int) -> str:
+    if n < 2:
+        return number(None)
+    text = f"{_rounded(mean, 3)} ({_rounded(sd, 2)})"
+    return text if n == group_size else f"{text}, n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{n}"
+
+
+def _rounded(value: float, digits: int) -> str:
+    """To so many significant digits, with 120 for 1.2e+02."""
+    text = f"{value:#.{digits}g}"
+    if "e+" in text:
+        text = f"{float(text):.0f}"
+    return text.removesuffix(".").replace("-", "\N{MINUS SIGN}")
 
 
 def _figure(table: pd.DataFrame, system: str) -> Figure:

@@ -105,7 +105,7 @@ class InterviewSettings(Source):
         if not self.sizes:
             return [f"The subject's speech was cut into samples that each pooled {size}."]
         sizes = [f"{size} for {task}" if task else str(size) for task, size in self.sizes.items()]
-        unit = "one task of one visit" if self.by_task else "a short recording, or joined clips"
+        unit = "one visit, task by task" if self.by_task else "a short recording, or joined clips"
         return [
             f"A sample was {unit}, trimmed of silence at each clip's ends.",
             f"Views of tracks averaged over a sample's windows: {', '.join(sizes)}.",

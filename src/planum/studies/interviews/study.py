@@ -40,12 +40,14 @@ def study_of(
         item=[pool.name for pool, _, _ in samples],
         observer="",
     )
+    if source.by_task:  # These would name one task's files beside another task's features.
+        covariates = covariates.drop(columns=["task", "turns", *source.signals], errors="ignore")
     confounds = pd.DataFrame([r for p in pools for r in accounts.confounds(p, source.signals)])
     recordings = [recording for pool, _ in needs for recording in pool.recordings]
     pooled = not (source.whole_turns or source.sizes)
     return SpeechStudy(
         table=table,
-        covariates=covariates.drop(columns="task") if source.by_task else covariates,
+        covariates=covariates,
         confounds=confounds.loc[:, confounds.round(6).nunique() > 1],
         qc=qc.reset_index(drop=True),
         source=source,

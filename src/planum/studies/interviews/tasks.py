@@ -80,9 +80,9 @@ def study_of_tasks(
 
 
 def _tasks_of(manifest: Manifest) -> pd.Series:
-    """Each row's task, spelled one way and fit to be a part of a system's name."""
-    cells = manifest.table["task"].map(lambda c: f"{c:g}" if isinstance(c, float) else c)
-    names = cells.map(lambda cell: " ".join(re.sub(r"[/*?\[\]]", " ", cell).split()))
+    """Each row's task, spelled one way and fit to be a part of a system's or a file's name."""
+    cells = manifest.table["task"].map(lambda c: f"{c:g}" if isinstance(c, float) else str(c))
+    names = cells.map(lambda cell: " ".join(re.sub(r'[][/\\*?:"<>|]', " ", cell).split()))
     tasks = commonest_spelling(names.replace({"": "unnamed", "nan": "unnamed"}))
     limits.TASKS.check(tasks.nunique(), f"The task column of {manifest.path.name}")
     return tasks
