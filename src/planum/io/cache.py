@@ -15,12 +15,12 @@ import joblib
 import numpy as np
 from filelock import FileLock
 
-from planum import __version__
 from planum.core.spec import SpecWriter, fingerprint
 from planum.io.atomic import atomic
 from planum.io.ledger import file_digest
 
 Arrays = Mapping[str, np.ndarray] | Iterable[tuple[str, np.ndarray]]
+_PACKAGE = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Cache:
         return self._path(compute, *arguments).exists()
 
     def _path(self, compute: Callable[..., Arrays], *arguments: Any) -> Path:
-        key = fingerprint(__version__, _KeyWriter(self).write([compute, *arguments]))
+        key = fingerprint(_planum_digest(), _KeyWriter(self).write([compute, *arguments]))
         return self.folder / compute.__name__.strip("_<>") / f"{key}.npz"
 
     def arrays(self, compute: Callable[..., Arrays], *arguments: Any) -> dict[str, np.ndarray]:
@@ -113,6 +113,12 @@ def _code_version(part: Any) -> str:
     if modules[0] == "__main__" and not hasattr(sys.modules["__main__"], "__file__"):
         return uuid.uuid4().hex  # A notebook's code is known only while it stays defined.
     return fingerprint(part.__qualname__, list(map(_module_digest, modules)))
+
+
+@cache
+def _planum_digest() -> str:
+    """Of all of planum's source, since a function's result also depends on what it calls."""
+    return fingerprint([file_digest(file) for file in sorted(_PACKAGE.rglob("*.py"))])
 
 
 @cache

@@ -219,7 +219,10 @@ def _figure(
 def _left(check: Metrics) -> str:
     if check["p_value"] is None:
         return "too little is left to test"
-    return f"partial r {check['partial_r']:z.2f}, {_p(check['p_value'])}"
+    found = f"partial r {check['partial_r']:z.2f}, {_p(check['p_value'])}"
+    if check["could_explain"] and not check["complete"] and check["p_value"] < _ALPHA:
+        return f"{found}; the limit is stricter for what is measured only roughly"
+    return found
 
 
 def _tested(figures: Metrics) -> str:
