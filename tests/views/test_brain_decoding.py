@@ -247,6 +247,13 @@ def test_centring_removes_what_is_a_person_s_own_and_a_model_keeps_to_it(tmp_pat
         model.predict(tmp_path / "new.csv", workspace=workspace)
 
 
+def test_centring_changes_nothing_where_each_listener_has_a_model(tmp_path):
+    source = one_run(tmp_path, noise(), BLOCKS)
+    plans = [experiment(replace(source, centre=on), tmp_path).plan() for on in (False, True)]
+    frames = [list(plan.systems["ridge/brain"].inputs.read(range(11))) for plan in plans]
+    np.testing.assert_array_equal(*frames)
+
+
 def test_a_centred_sample_s_size_does_not_tell_how_many_its_person_has():
     people = np.repeat([0, 1], [2, 30])
     inputs = Inputs([np.zeros(1)] * 32, Layout(shape=(1,))).centred(people)

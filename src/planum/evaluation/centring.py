@@ -10,8 +10,8 @@ from planum.studies.source import Source
 
 
 def centred(inputs: Inputs, study: Study, source: Source) -> Inputs:
-    """A view's arrays as ``source.centre`` asks. A stimulus's sound is not its listener's own."""
-    if not source.centre or inputs.shared:
+    """A view's arrays as ``source.centre`` asks. A listener's own model is centred already."""
+    if not source.centre or study.has_listeners:
         return inputs
     if source.target and (people := _with_one_label(study)):
         raise PlanumError(
