@@ -17,6 +17,7 @@ from planum.core.inputs import Inputs, Layout
 from planum.core.workers import Workers
 from planum.evaluation.protocols import Protocol
 from planum.nn.smoothing import RegionSmoothing
+from planum.report.errors import roc_curves
 from planum.report.maps import brain_sections
 from planum.report.patterns import contrast_z, haufe, patterns
 from planum.stats.statistics import Statistics
@@ -192,6 +193,17 @@ def test_classes_that_differ_by_a_sign_keep_their_own_maps(tmp_path, low, high, 
     brain_sections(experiment(source, tmp_path).run(), tmp_path)
     maps = [nibabel.load(tmp_path / f"figures/pattern-ridge-{name}.nii.gz") for name in names]
     assert (maps[0].get_fdata()[PLANTED] < 0).all() and (maps[1].get_fdata()[PLANTED] > 0).all()
+
+
+def test_a_fusion_of_many_regions_has_one_roc_curve(tmp_path):
+    source = planted_maps(tmp_path, regions=["left", "right", "cuneal", "precuneous"])
+    assert list(roc_curves(experiment(source, tmp_path, ["ridge", "parcels"]).run())) == ["fused"]
+
+
+def test_only_the_ridge_smooths_for_a_rating(tmp_path):
+    source = planted_maps(tmp_path, target="mood", regression=True)
+    systems = experiment(source, tmp_path, ["ridge", "linear"]).plan().systems
+    assert [len(systems[f"{m}/amygdala"].encoders) for m in ("ridge", "linear")] == [3, 1]
 
 
 def test_haufe_s_pattern_drops_a_voxel_that_only_cancels_noise():

@@ -24,6 +24,7 @@ from planum.report.wording import (
     p_value,
 )
 
+_MOST_FEATURED = 7
 _MEANINGS = {
     "uar": "UAR (unweighted average recall) is the share of each class's samples that were "
     "labelled correctly, averaged over the classes. A perfect score is 1.",
@@ -120,8 +121,9 @@ def comparisons_section(result: Result) -> Section:
 
 
 def featured(metrics: Mapping[str, Any]) -> list[str]:
-    """The main system and the views that it fuses."""
+    """The main system and the views that it fuses, unless they are too many to tell apart."""
     members = metrics["systems"][metrics["main"]].get("members") or ()
+    members = members if len(members) <= _MOST_FEATURED else ()
     names = dict.fromkeys([metrics["main"], *members])
     return [name for name in names if name in metrics["systems"]]
 

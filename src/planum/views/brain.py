@@ -50,7 +50,7 @@ class BrainView(View):
     linear_head
         Scores the voxels of "linear"; None takes the experiment's head.
     smoothing_mm
-        The widths (FWHM) among which inner folds choose for "ridge" and "linear".
+        The widths (FWHM) among which inner folds choose for "ridge", and with classes for "linear".
     penalties
         Those among which inner folds choose for each ridge, per feature.
     n_parcels
@@ -101,8 +101,9 @@ class BrainView(View):
             if isinstance(layout, VolumeLayout)
         }
         regions = region_inputs(study, workspace, known)
+        candidates = partial(self._candidates, rating=getattr(study.source, "regression", False))
         return {
-            f"{method}/{region}": ViewSystem(inputs, *self._candidates(method, inputs.layout), name)
+            f"{method}/{region}": ViewSystem(inputs, *candidates(method, inputs.layout), name)
             for method in self.methods
             for region, inputs in regions.items()
         }
@@ -115,7 +116,7 @@ class BrainView(View):
         return next(iter(systems.values())).inputs
 
     def _candidates(
-        self, method: str, layout: Layout
+        self, method: str, layout: Layout, rating: bool
     ) -> tuple[Sequence[EncoderFactory], Sequence[Head]]:
         assert isinstance(layout, VolumeLayout)
         if method == "ridge":
@@ -129,7 +130,9 @@ class BrainView(View):
             return [partial(VoxelPCA, pooling=_POOLINGS[method])], as_heads(self.head)
         if method == "cnn":
             return [self.cnn], as_heads(self.cnn_head) or as_heads(self.head)
-        return self._smoothings(layout), as_heads(self.linear_head) or as_heads(self.head)
+        # An SVM fits each rating exactly, which takes up to ten times as long on smoothed voxels.
+        encoders: Sequence[EncoderFactory] = [VoxelMeans] if rating else self._smoothings(layout)
+        return encoders, as_heads(self.linear_head) or as_heads(self.head)
 
     def _smoothings(self, layout: VolumeLayout) -> list[EncoderFactory]:
         """A kernel that is narrower than the voxels changes next to nothing, and counts as none."""
