@@ -1,5 +1,6 @@
 """Cleaning by fold, smoothing, parcels, centring and maps, against independent references."""
 
+import json
 from dataclasses import replace
 
 import nibabel
@@ -231,6 +232,23 @@ def test_one_model_across_listeners_holds_people_out_and_finds_the_planted_place
         peak = pattern.clusters().iloc[0]
         assert (peak["z"] > 0, peak["region"]) == (pattern.label == "happy", "Temporal_Mid_R")
         assert np.linalg.norm(peak[["x_mm", "y_mm", "z_mm"]].to_numpy(float) - PLANTED_MM) < 14
+
+
+def test_a_new_listener_s_four_blocks_cannot_be_significant(tmp_path, workspace):
+    events = "".join(f"{20 * (n // 2) + 5 * (n % 2)},5,{'abab'[n // 2]}\n" for n in range(8))
+    source = one_run(tmp_path, noise(), f"onset,duration,trial_type\n{events}")
+    rows = [f"{person},{person}.nii,events.tsv\n" for person in range(5)]
+    for person in range(5):
+        bold = noise(person)
+        bold[..., np.r_[13:18, 33:38]] += 10
+        image(bold).to_filename(tmp_path / f"{person}.nii")
+    source.manifest.write_text("subject,bold,events\n" + "".join(rows[:4]))
+    (tmp_path / "new.csv").write_text(f"subject,bold,events\n{rows[4]}")
+    experiment(replace(source, across_listeners=True, tr_s=2), tmp_path).run(tmp_path / "run")
+    model = Model.load(tmp_path / "run/model")
+    model.predict(tmp_path / "new.csv", tmp_path / "new", workspace=workspace)
+    scores = json.loads((tmp_path / "new/metrics.json").read_text())["systems"]["ridge/brain"]
+    assert scores["sample"]["uar"] == 1 and scores["p_value"] == pytest.approx(1 / 6, abs=0.04)
 
 
 def test_a_map_on_another_grid_is_resampled_and_its_grid_is_a_confound(tmp_path, workspace):

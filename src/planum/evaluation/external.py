@@ -65,6 +65,8 @@ def validate(
         simulated=study.simulated,
         trained_on=target,
     )
+    if not new.is_time_series:
+        new = replace(new, table=new.table.assign(item=_stretches(new.table)))
     scores = {name: own[:, rows] for name, own in scores.items()}
     table = Predictions.of(new, scores, target, np.full(len(new), "")).table
     judged = replace(predictions, table=table)
@@ -90,6 +92,16 @@ def validate(
         metrics[UNLIKE] = int((predictions.samples(main)[UNLIKE] != "").sum())
     metrics["summary"] = [*summarise(metrics), *warnings, *filter(None, [foreign])]
     return Result(study=new, predictions=judged, metrics=metrics, qc=study.qc)
+
+
+def _stretches(table: pd.DataFrame) -> pd.Series:
+    """The items, cut where the label changes, since a permutation gives each item one label.
+
+    Read without labels, a new listener's whole run is one item.
+    """
+    before = table.groupby("item")["label"].shift()
+    number = (table["label"] != before).groupby(table["item"]).cumsum()
+    return table["item"].mask(number > 1, table["item"].astype(str) + "/" + number.astype(str))
 
 
 def _labels(given: pd.Series, target: Target, column: str) -> tuple[pd.Series, str]:
