@@ -201,10 +201,10 @@ def test_a_fusion_of_many_regions_has_one_roc_curve(tmp_path):
     assert list(roc_curves(experiment(source, tmp_path, ["ridge", "parcels"]).run())) == ["fused"]
 
 
-def test_only_the_ridge_smooths_for_a_rating(tmp_path):
+def test_the_svm_of_a_rating_is_penalised_by_the_number_of_voxels(tmp_path):
     source = planted_maps(tmp_path, target="mood", regression=True)
-    systems = experiment(source, tmp_path, ["ridge", "linear"]).plan().systems
-    assert [len(systems[f"{m}/amygdala"].encoders) for m in ("ridge", "linear")] == [3, 1]
+    (head,) = experiment(source, tmp_path, ["linear"]).plan().systems["linear/amygdala"].heads
+    assert pytest.approx(1 / (6 * 10 * 8), rel=0.01) == head.C
 
 
 def test_haufe_s_pattern_drops_a_voxel_that_only_cancels_noise():

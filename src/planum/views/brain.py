@@ -48,9 +48,10 @@ class BrainView(View):
         Scores its features; None takes the experiment's head. Training rows lie far apart in
         those features, so a margin would rest on a few of them, and a ridge rests on all.
     linear_head
-        Scores the voxels of "linear"; None takes the experiment's head.
+        Scores the voxels of "linear"; None takes the experiment's head. For a rating, a linear
+        SVM's C is divided by the number of voxels.
     smoothing_mm
-        The widths (FWHM) among which inner folds choose for "ridge", and with classes for "linear".
+        The widths (FWHM) among which inner folds choose for "ridge" and "linear".
     penalties
         Those among which inner folds choose for each ridge, per feature.
     n_parcels
@@ -130,9 +131,10 @@ class BrainView(View):
             return [partial(VoxelPCA, pooling=_POOLINGS[method])], as_heads(self.head)
         if method == "cnn":
             return [self.cnn], as_heads(self.cnn_head) or as_heads(self.head)
-        # An SVM fits each rating exactly, which takes up to ten times as long on smoothed voxels.
-        encoders: Sequence[EncoderFactory] = [VoxelMeans] if rating else self._smoothings(layout)
-        return encoders, as_heads(self.linear_head) or as_heads(self.head)
+        heads = as_heads(self.linear_head) or as_heads(self.head)
+        if rating:
+            heads = [_per_voxel(head, layout.shape[1]) for head in heads]
+        return self._smoothings(layout), heads
 
     def _smoothings(self, layout: VolumeLayout) -> list[EncoderFactory]:
         """A kernel that is narrower than the voxels changes next to nothing, and counts as none."""
@@ -143,6 +145,13 @@ class BrainView(View):
     def _ridges(self, n_features: int) -> list[Head]:
         penalties = np.ravel(self.penalties).tolist()
         return [Ridge(alpha=float(f"{n_features * penalty:.3g}")) for penalty in penalties]
+
+
+def _per_voxel(head: Head, n_voxels: int) -> Head:
+    """Else an SVM seeks an exact fit to a rating, very slowly on centred or smoothed voxels."""
+    if isinstance(head, SVM) and head.kernel == "linear":
+        return replace(head, C=float(f"{head.C / n_voxels:.3g}"))
+    return head
 
 
 @cache
