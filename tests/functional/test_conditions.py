@@ -9,6 +9,7 @@ from planum.evaluation.familiar import Familiar
 from planum.functional import rooms
 from planum.functional.conditions import RATE_HZ, measure_conditions
 from planum.studies.interviews import Interviews
+from planum.studies.simulated import voice
 from planum.studies.speech.conditions import CONDITIONS
 from planum.studies.speech.files import Excerpt
 from planum.studies.utterances import Utterances
@@ -46,6 +47,14 @@ def test_reverberation_follows_the_room_and_not_the_pace(decay_s):
     )
     assert 0.6 * decay_s < fast < 1.1 * decay_s
     assert slow == pytest.approx(fast, rel=0.12)
+
+
+def test_the_pace_of_a_voice_with_no_room_is_not_taken_for_reverberation():
+    rng, found = np.random.default_rng(0), set()
+    for scale_frames in (3, 4.5, 6):
+        speech = voice.speak(voice.wander(rng, len(voice.GESTURES), 2000, scale_frames), rng)
+        found.add(measure_conditions([speech]).reverberation_s)
+    assert len(found) == 1
 
 
 def test_a_fading_vowel_shows_only_its_level_and_silence_nothing():

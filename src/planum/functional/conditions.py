@@ -22,7 +22,9 @@ _PAUSE_DEPTH_DB, _SILENCE_DEPTH_DB = 5, 20
 _DIP_DB, _FEWEST_DIPS, _LONGEST_SYLLABLE_FRAMES = 8, 2, 80
 _BANDWIDTH_RANGE_DB = 50
 _FEWEST_DECAYS = 50
-_DECAY_FRAMES, _DECAY_HEADROOM_DB, _DECAY_QUANTILE = 8, 15, 0.98
+_DECAY_FRAMES, _DECAY_HEADROOM_DB, _DECAY_QUANTILE = 8, 15, 0.998
+#: Voices die away about this slowly with no room at all, so shorter times measure the voice.
+_DRY_S = 0.125
 
 
 class Conditions(NamedTuple):
@@ -111,7 +113,7 @@ def _reverberation_s(bands_db: np.ndarray, live: np.ndarray, excerpt: np.ndarray
     falls_db = (bands_db[before] - bands_db[after])[audible]
     if len(falls_db) < _FEWEST_DECAYS or (fall_db := np.quantile(falls_db, _DECAY_QUANTILE)) <= 0:
         return np.nan
-    return float(60 / fall_db * _DECAY_FRAMES * _HOP / RATE_HZ)
+    return max(float(60 / fall_db * _DECAY_FRAMES * _HOP / RATE_HZ), _DRY_S)
 
 
 def _smoothed(power: np.ndarray) -> np.ndarray:

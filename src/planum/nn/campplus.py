@@ -70,4 +70,5 @@ class CAMPlusPlus:
 
     def _normalise(self, x: Tensor, name: str) -> Tensor:
         keys = ("running_mean", "running_var", "weight", "bias")
-        return F.batch_norm(x, *(self.weights.get(f"{name}.{key}") for key in keys))
+        mean, variance, weight, bias = (self.weights.get(f"{name}.{key}") for key in keys)
+        return F.batch_norm(x, mean, variance, weight, bias)
