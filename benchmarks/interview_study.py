@@ -73,6 +73,7 @@ def main(folder):
     manifest, weights = write_interviews(folder, 60, 30), next(DATA.glob("sivaraman2016/*.pkl"))
     with tempfile.TemporaryDirectory() as scratch:
         train = [PLANUM, "train", f"data.manifest={manifest}", f"cache_dir={scratch}/cache"]
+        train.append("features=bands")  # As the plain script has them.
         runs = {
             "plain script": timed(
                 sys.executable, "-m", "benchmarks.plain_script", manifest, weights

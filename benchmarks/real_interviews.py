@@ -1,4 +1,4 @@
-"""``sz_fusion`` on real recordings, with speakers held out.
+"""``sz_fusion features=bands`` on real recordings, with speakers held out.
 
     python -m benchmarks.real_interviews DATA
 
@@ -48,7 +48,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache-dir", type=Path)
     options = parser.parse_args()
-    report("trial", Interviews(manifest=options.data / "trial" / "manifest.csv"), options.cache_dir)
+    trial = Interviews(manifest=options.data / "trial" / "manifest.csv", window_s=5)
+    report("trial", trial, options.cache_dir)
     report("emodb", sad_or_angry(options.data), options.cache_dir)
 
 
