@@ -14,6 +14,7 @@ from planum.core.spec import fingerprint
 from planum.core.study import Study
 from planum.evaluation.protocols import kept_share
 from planum.evaluation.workload import Workload
+from planum.report.wording import count
 from planum.stats.confounds import Alternative
 from planum.stats.resampling import Resampling
 from planum.training.stacker import Stacker
@@ -75,7 +76,7 @@ class Plan:
     def outline(self) -> str:
         work, people = self.workload, self.study.table["subject"].nunique()
         return (
-            f"{self.study.table['id'].nunique():,} samples from {people:,} subjects, in "
+            f"{self.study.table['id'].nunique():,} samples from {count(people, 'subject')}, in "
             f"{len(self.folds)} folds of {self.folds[0].grouping.name}: {work.network_fits:,} fits "
             f"of networks and {work.head_fits:,} of heads, before permutations."
         )
