@@ -162,6 +162,7 @@ def test_extract_writes_a_row_per_sample_and_needs_no_labels(manifest, tmp_path)
         "extract",
         edited(manifest, "plain.csv", lambda table: table.drop(columns="label")),
         tmp_path,
+        "features=bands",
     )
     spectra, bands = (pd.read_csv(tmp_path / f"features/{name}.csv") for name in ("tv", "tv_bands"))
     values = spectra.filter(regex=r"^tv_\d").to_numpy()

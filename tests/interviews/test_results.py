@@ -103,7 +103,10 @@ def test_a_damaged_simulated_file_is_written_again(workspace, monkeypatch):
 
 def test_real_clips_give_finite_spectra_and_every_exclusion_a_reason(data, workspace):
     source = Interviews(manifest=data / "trial" / "manifest.csv", cut_silences=False)
-    study = source.load(workspace)
+    fitted = source.load(workspace)
+    layout = ActionUnits().inputs("fau", fitted, workspace).layout
+    assert (fitted.window_s, layout.delays_frames) == (1.3, (2,))  # 3 frames do not fit.
+    study = replace(source, window_s=5).load(workspace)
     inputs = ActionUnits().inputs("fau", study, workspace)
     assert len(study.qc) == 59
     assert ((study.qc["status"] == "used") == (study.qc["reason"] == "")).all()

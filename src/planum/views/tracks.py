@@ -127,13 +127,15 @@ class TrackView(SpeechView):
         wanted = self.features.scales or sorted({max(round(share * own), 1) for share in shares})
         longest = n_frames - LEAST_OVERLAP
         delays = tuple(delay for delay in wanted if delay * (self.copies - 1) <= longest)
+        if not delays and study.fitted and longest >= self.copies - 1:
+            delays = (longest // (self.copies - 1),)
         if not delays:
             need_s = (min(wanted) * (self.copies - 1) + LEAST_OVERLAP) / signal.rate_hz
             raise NoFiles(
                 f"data.window_s is {study.window_s:g}, but the {name} view's {self.copies} "
                 f"copies need {need_s:.2f} s. Use longer windows, or lower views.{name}.n_delays."
             )
-        if len(delays) < len(wanted):
+        if delays != tuple(wanted):
             log.info(
                 f"Only delays of {listing(map(str, delays))} frames fit into {name}'s windows."
             )

@@ -58,6 +58,7 @@ def study_of(
         window_s=size.window_s,
         windows_per_group=size.n_windows if pooled else 1,
         whole_turns=source.whole_turns,
+        fitted=bool(source.sizes),
         alone=bool(source.sizes),
         clocks=source.clocks,
     )

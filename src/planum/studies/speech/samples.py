@@ -67,6 +67,8 @@ class SpeechStudy(Study):
         The size of the samples' windows.
     whole_turns
         Whether windows differ in length after all, and ``window_s`` is only their least.
+    fitted
+        Whether planum chose ``window_s``, to fit short recordings.
     alone
         Whether each window's sound is analysed without what surrounds it. Short clips have less
         around their windows than long ones, and the tracks would show it.
@@ -81,6 +83,7 @@ class SpeechStudy(Study):
     window_s: float
     windows_per_group: int = 1
     whole_turns: bool = False
+    fitted: bool = False
     alone: bool = False
     clocks: Mapping[str, Clock] = field(default_factory=dict)
     tasks: Mapping[str, "SpeechStudy"] = field(default_factory=dict)
