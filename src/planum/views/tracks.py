@@ -215,8 +215,8 @@ def _dithered(window: np.ndarray, share: float) -> np.ndarray:
 
 def _mean(arrays: Sequence[np.ndarray], form: str) -> np.ndarray:
     """Over a sample's groups: of logarithms for spectra. Raw windows take the middle group."""
-    if form == "spectra":
-        mean = np.exp(np.log(np.maximum(arrays, FLOOR)).mean(0)) if len(arrays) > 1 else arrays[0]
+    if form == "spectra" and len(arrays) > 1:
+        mean = np.exp(np.log(np.maximum(arrays, FLOOR)).mean(0))
         return np.where(mean > 2 * FLOOR, mean, 0)  # Else empty ranks would count the groups.
     return arrays[len(arrays) // 2] if form == "windows" else np.mean(arrays, axis=0)
 
