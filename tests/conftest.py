@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -20,6 +21,12 @@ def data():
     if not folder.is_dir():
         pytest.skip("no real data: set PLANUM_DATA")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def messages_reach_caplog():
+    """A command run by an earlier test has given planum's logger a handler of its own."""
+    logging.getLogger("planum").propagate = True
 
 
 @pytest.fixture

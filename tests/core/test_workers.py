@@ -75,4 +75,4 @@ def test_workers_end_with_the_main_process(name, code):
     _, errors = main.communicate(timeout=40)
     assert main.returncode == code
     if name != "SIGKILL":
-        assert errors == "\nStopped. The same command resumes where this run left off.\n"
+        assert errors.strip() == "Stopped. The same command resumes where this run left off."

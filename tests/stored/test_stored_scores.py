@@ -38,6 +38,8 @@ def manifest_for(source, workspace):
 
 @pytest.mark.parametrize("folder", MODELS, ids=lambda folder: folder.relative_to(HERE).as_posix())
 def test_a_released_model_scores_as_it_did_then(folder, workspace, monkeypatch):
+    if folder.name == "face_estimator":  # scikit-learn does not read a later version's estimators.
+        pytest.importorskip("sklearn", "1.8")
     monkeypatch.setattr(interviews, "PER_GROUP", 1)
     assert read_description(folder)["format"] == (2 if folder.parent.name == "format_2" else 1)
     model = Model.load(folder)

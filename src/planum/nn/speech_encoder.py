@@ -138,7 +138,8 @@ class SpeechEncoder(nn.Module):
         x = gelu(network.conv2(gelu(network.conv1(x)))).transpose(1, 2)
         layers = [x + network.embed_positions.weight[: x.shape[1]]]
         for block in network.layers:
-            layers.append(block(layers[-1], None))
+            output = block(layers[-1], None)  # A tuple in early releases of transformers 5.
+            layers.append(output[0] if isinstance(output, tuple) else output)
         if not self.is_cut:
             layers[-1] = network.layer_norm(layers[-1])
         return torch.cat(layers).float()
