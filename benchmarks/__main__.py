@@ -1,4 +1,4 @@
-"""Rerun the speed suite of docs/performance.md, one benchmark at a time."""
+"""Rerun the speed suite of docs/results/speed.md, one benchmark at a time."""
 
 import subprocess
 import sys
