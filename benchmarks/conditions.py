@@ -17,8 +17,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.data import DATA
+from planum.core.rates import RATE_HZ
 from planum.functional import rooms
-from planum.functional.conditions import RATE_HZ, measure_conditions
+from planum.functional.conditions import measure_conditions
 from planum.io.audio import read_audio
 
 

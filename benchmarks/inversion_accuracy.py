@@ -13,11 +13,12 @@ from scipy.signal import correlate
 
 from benchmarks.data import DATA
 from benchmarks.timing import print_table
+from planum.core.rates import RATE_HZ
 from planum.evaluation.inversion import InversionExperiment
 from planum.evaluation.protocols import Protocol
 from planum.functional.geometry import TRACT_VARIABLES
 from planum.functional.glottis import GLOTTAL_VARIABLES, glottal_variables
-from planum.functional.rooms import RATE_HZ, band_limit, coloured_noise, mix, reverberate
+from planum.functional.rooms import band_limit, coloured_noise, mix, reverberate
 from planum.inversion.corpus import ParallelSpeech
 from planum.inversion.inverter import InverterChoice, SpeechInverter
 from planum.inversion.scores import track_scores

@@ -21,8 +21,9 @@ from scipy import signal
 
 from benchmarks.inversion_accuracy import invert, named, unheard_readers
 from benchmarks.timing import print_table
+from planum.core.rates import RATE_HZ
 from planum.encoders.spectrum import FLOOR
-from planum.functional.rooms import RATE_HZ, band_limit, coloured_noise, mix
+from planum.functional.rooms import band_limit, coloured_noise, mix
 from planum.functional.tdec import Delays, eigenspectrum
 from planum.inversion.codecs import through_codec
 from planum.io.workspace import Workspace

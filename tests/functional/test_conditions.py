@@ -5,9 +5,10 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from planum.core.rates import RATE_HZ
 from planum.evaluation.familiar import Familiar
 from planum.functional import rooms
-from planum.functional.conditions import RATE_HZ, measure_conditions
+from planum.functional.conditions import measure_conditions
 from planum.studies.interviews import Interviews
 from planum.studies.simulated import voice
 from planum.studies.speech.conditions import CONDITIONS

@@ -16,12 +16,13 @@ from pytorch_lightning.loggers import TensorBoardLogger
 
 from planum import __version__
 from planum.core.errors import PlanumError
+from planum.core.rates import RATE_HZ
 from planum.core.spec import fingerprint
 from planum.core.study import Study
 from planum.evaluation.base import BaseExperiment
 from planum.evaluation.protocols import Protocol
 from planum.inversion.augmentation import Augmentation
-from planum.inversion.corpus import RATE_HZ, Corpus, ParallelSpeech
+from planum.inversion.corpus import Corpus, ParallelSpeech
 from planum.inversion.examples import Examples, cached_features, recorded_features
 from planum.inversion.fitting import Schedule, fit
 from planum.inversion.front_ends import LogMel

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, signal
 
-RATE_HZ = 16_000
+from planum.core.rates import RATE_HZ
+
 _FRAME, _HOP = 320, 160
 _HZ = fft.rfftfreq(_FRAME, 1 / RATE_HZ)
 _BAND_EDGES_HZ = np.array([300, 1300, 3400])

@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-RATE_HZ = 16_000
+from planum.core.rates import RATE_HZ
+
 FRAME_RATE_HZ = 60
 _STATIC = (*(f"mfcc{order}" for order in range(1, 14)), "pitch_hz", "intensity_db")
 NAMES = tuple(name + order for order in ("", "_delta", "_delta2") for name in _STATIC)

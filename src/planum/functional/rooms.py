@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, signal
 
-RATE_HZ = 16_000
+from planum.core.rates import RATE_HZ
 
 
 def reverberate(

@@ -6,8 +6,8 @@ import numpy as np
 import soxr
 
 from planum.core.errors import PlanumError
+from planum.core.rates import RATE_HZ
 from planum.functional import rooms
-from planum.functional.rooms import RATE_HZ
 from planum.inversion.codecs import through_codec
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from planum.functional.rooms import RATE_HZ
+from planum.core.rates import RATE_HZ
 
 #: The rate in Hz and soundfile's settings. These files say where their sound starts.
 CODECS: dict[str, tuple[int, dict[str, Any]]] = {

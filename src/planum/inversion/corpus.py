@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems
+from planum.core.rates import RATE_HZ
 from planum.functional.geometry import TRACT_VARIABLES, VELUM, tract_variables
 from planum.io.ema.folders import list_corpus
 from planum.io.ema.sensors import SensorTracks, read_palate, read_sensors, read_sound
@@ -17,7 +18,6 @@ from planum.io.workspace import Workspace
 from planum.studies.simulated.articulation import write_corpus
 from planum.studies.simulated.folder import written_once
 
-RATE_HZ = 16_000
 LEAST_FRAMES = 50
 _COLUMNS = ["id", "subject", "text", "audio", "ema", "palate", "place"]
 

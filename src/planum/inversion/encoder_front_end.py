@@ -10,10 +10,11 @@ from torch import Tensor
 from torch.nn.functional import layer_norm
 
 from planum.core.errors import PlanumError
+from planum.core.rates import RATE_HZ
 from planum.inversion.front_ends import FrontEnd
 from planum.io.cache import file_digest
 from planum.nn.precision import has_bfloat16
-from planum.nn.speech_encoder import RATE_HZ, SpeechEncoder, find_model, model_files
+from planum.nn.speech_encoder import SpeechEncoder, find_model, model_files
 
 # In the encoder's frames of 20 ms. Chunks of 16 s fade into each other over 2 s.
 _CHUNK, _FADE, _HOP = 800, 100, RATE_HZ // 50

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from planum.core.rates import RATE_HZ
 from planum.inversion.augmentation import Augmentation
-from planum.inversion.corpus import RATE_HZ, Corpus
+from planum.inversion.corpus import Corpus
 from planum.inversion.inverter import SpeechInverter
 from planum.io.cache import file_digest
 from planum.io.ema.sensors import read_sound

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from planum.core.errors import PlanumError
+from planum.core.rates import RATE_HZ
 from planum.core.spec import Storable
 from planum.functional.affine import affine
 from planum.inversion import compiled
@@ -47,7 +48,7 @@ class LogMel(FrontEnd):
         Mel bands between 50 Hz and 7.6 kHz.
     """
 
-    sample_rate = 16_000
+    sample_rate = RATE_HZ
     window: Tensor
     bands: Tensor
 

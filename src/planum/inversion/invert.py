@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems
+from planum.core.rates import RATE_HZ
 from planum.core.workers import Workers
 from planum.inversion.inverter import SpeechInverter
 from planum.io.atomic import atomic
@@ -44,9 +45,11 @@ def invert_files(
         from planum.report.drawing import save
 
         for file, _, table in jobs:
-            speech = next(read_spans(file, [(0, PLOTTED_S)], 16_000, channel=channel))
+            speech = next(read_spans(file, [(0, PLOTTED_S)], RATE_HZ, channel=channel))
             tracks = pd.read_csv(table, index_col="time", nrows=100 * PLOTTED_S).to_numpy().T
-            draw = partial(spectrogram_figure, file.name, speech, 16_000, tracks, inverter.channels)
+            draw = partial(
+                spectrogram_figure, file.name, speech, RATE_HZ, tracks, inverter.channels
+            )
             save(draw, table, simulated=inverter.notes.get("simulated", False))
     return [table for _, _, table in jobs]
 

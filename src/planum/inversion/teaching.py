@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from planum.core.rates import RATE_HZ
 from planum.functional.glottis import GLOTTAL_VARIABLES, glottal_variables
-from planum.inversion.corpus import RATE_HZ, Corpus
+from planum.inversion.corpus import Corpus
 from planum.inversion.inverter import SpeechInverter
 from planum.io.cache import Arrays
 from planum.io.ema.sensors import read_sound

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-RATE_HZ = 16_000
+from planum.core.rates import RATE_HZ
+
 _FRAME = 512
 _CHUNK_FRAMES = 1000
 _LEAD_IN_FRAMES = 125

@@ -11,10 +11,10 @@ import torch
 from torch import nn
 
 from planum.core.errors import PlanumError, Unavailable, require
+from planum.core.rates import RATE_HZ
 
 log = logging.getLogger(__name__)
 
-RATE_HZ = 16_000
 FRAME_RATE_HZ = 50
 MODEL_TYPES = ("whisper", "wav2vec2", "hubert", "wavlm")
 

@@ -10,11 +10,11 @@ import torch
 from torchaudio.compliance.kaldi import fbank
 
 from planum.core.errors import require
+from planum.core.rates import RATE_HZ
 from planum.io.audio import read_spans
 from planum.nn.campplus import CAMPlusPlus
 from planum.studies.speech import spans
 
-RATE_HZ = 16_000
 PIECE_S = 1.5
 #: A shorter piece has no voiceprint to speak of.
 SHORTEST_PIECE_S = 0.25

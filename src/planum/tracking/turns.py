@@ -9,12 +9,13 @@ import numpy as np
 import soundfile
 
 from planum.core.errors import PlanumError
+from planum.core.rates import RATE_HZ
 from planum.io.audio import audio_info, read_spans
 from planum.io.cache import Arrays
 from planum.io.turns import UNSURE, VOICES, read_turns, subject_spans
 from planum.io.workspace import Workspace
 from planum.studies.speech import spans
-from planum.tracking.hearing import RATE_HZ, hear
+from planum.tracking.hearing import hear
 from planum.tracking.rows import Row, cached, load, parts_s, update
 from planum.tracking.speakers import Choice, by_clip, by_recurrence
 from planum.tracking.voices import Voices, tell_apart

@@ -8,7 +8,8 @@ import numpy as np
 
 from planum.core.errors import PlanumError, require
 from planum.core.inputs import Layout
-from planum.views.sound import RATE_HZ, SoundView
+from planum.core.rates import RATE_HZ
+from planum.views.sound import SoundView
 
 FEATURE_SETS = ("emobase", "eGeMAPSv02", "GeMAPSv01b", "ComParE_2016")
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from planum.core.errors import NoFiles
 from planum.core.inputs import CachedArray, Inputs, Layout
+from planum.core.rates import RATE_HZ
 from planum.core.study import Study
-from planum.functional.descriptors import RATE_HZ
 from planum.io.cache import Arrays
 from planum.io.workspace import Workspace
 from planum.studies.speech import spans

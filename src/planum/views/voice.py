@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from planum.core.errors import NoFiles, PlanumError
+from planum.core.rates import RATE_HZ
 from planum.functional.glottis import GLOTTAL_VARIABLES
 from planum.inversion.front_ends import FRAME_RATE_HZ
 from planum.inversion.inverter import TRACT_VARIABLES, InverterChoice, SpeechInverter
@@ -15,7 +16,6 @@ from planum.io.cells import listing
 from planum.io.workspace import Workspace
 from planum.studies.speech.samples import SpeechStudy
 from planum.views.signals import Signal, SoundSignal, TableOrSoundSignal, TableSignal
-from planum.views.sound import RATE_HZ
 from planum.views.tracks import TrackView
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import parselmouth
 
+from planum.core.rates import RATE_HZ
 from planum.functional.measures import timing, voice
 from planum.functional.measures.timing import STEP_S
 from planum.functional.measures.voice import UNDEFINED, Mean
 
-RATE_HZ = 16_000
 _SHORTEST_S = 0.1
 _LONGEST_S = 30
 

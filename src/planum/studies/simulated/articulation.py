@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import soundfile
 
+from planum.core.rates import RATE_HZ
 from planum.io.tables import write_table
 from planum.studies.simulated.voice import FRAME_RATE_HZ, GESTURES, speak, wander
 
@@ -34,7 +35,7 @@ def write_corpus(folder: Path) -> None:
             name = f"simulated{speaker}_{text}"
             gestures = 0.8 * plan + 0.6 * wander(rng, len(GESTURES), N_FRAMES, 6)
             speech = speak(gestures, rng, pitch_hz=120 / size**3, tract_length=size)
-            soundfile.write(folder / f"{name}.wav", speech, 16_000)
+            soundfile.write(folder / f"{name}.wav", speech, RATE_HZ)
             moves = np.vstack([np.ones(N_FRAMES), gestures[:4]])
             table = pd.DataFrame({key: size * np.dot(row, moves) for key, row in _SENSORS.items()})
             table += rng.normal(0, 0.2, table.shape)

@@ -14,6 +14,7 @@ from scipy.signal import lfilter
 from scipy.stats import gamma
 
 from planum.core.errors import PlanumError
+from planum.core.rates import RATE_HZ
 from planum.core.spec import Storable
 from planum.io.workspace import Workspace
 from planum.studies.simulated.folder import written_once
@@ -24,7 +25,7 @@ EMOTIONS = {"angry": (1, -1), "happy": (1, 1), "neutral": (-0.7, 0.7), "sad": (-
 #: The centre of the patch that follows valence, in the right temporal lobe.
 PLANTED_MM = (52.0, -20.0, -4.0)
 
-_RATE_HZ, _TR_S, _SPACING_S, _N_SPEAKERS = 16_000, 2.0, 18.0, 4
+_TR_S, _SPACING_S, _N_SPEAKERS = 2.0, 18.0, 4
 _CENTRE_MM, _RADII_MM = np.array([0.0, -18, 10]), np.array([68.0, 84, 60])
 
 
@@ -79,7 +80,7 @@ def _write_speech(folder: Path, n_utterances: int, seed: int) -> pd.DataFrame:
         pitch_hz = (115 + 12 * speaker) * np.exp(0.2 * arousal)
         waveform = speak(gestures, rng, pitch_hz=pitch_hz, tract_length=1.03 - 0.02 * speaker)
         name = f"utterance-{index + 1:03}"
-        soundfile.write(folder / f"{name}.wav", waveform * np.exp(0.3 * arousal - 0.5), _RATE_HZ)
+        soundfile.write(folder / f"{name}.wav", waveform * np.exp(0.3 * arousal - 0.5), RATE_HZ)
         duration_s = n_frames / FRAME_RATE_HZ
         rows.append((name, f"speaker-{speaker + 1}", label, f"{name}.wav", duration_s, valence))
     table = pd.DataFrame(rows, columns=["id", "subject", "label", "audio", "duration", "valence"])

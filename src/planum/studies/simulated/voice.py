@@ -5,6 +5,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.signal import fftconvolve
 from scipy.special import expit
 
+from planum.core.rates import RATE_HZ
+
 FRAME_RATE_HZ = 100
 #: What `speak` is driven by. Each is about standard normal.
 GESTURES = ("jaw", "tongue_front", "tongue_tip", "lips", "frication", "intonation")
@@ -37,7 +39,7 @@ def speak(
     gestures: np.ndarray,
     rng: np.random.Generator,
     *,
-    rate_hz: int = 16_000,
+    rate_hz: int = RATE_HZ,
     pitch_hz: float = 120.0,
     tract_length: float = 1.0,
 ) -> np.ndarray:

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from planum.core.rates import RATE_HZ
 from planum.core.study import Study
-from planum.functional.conditions import RATE_HZ, Conditions, measure_conditions
+from planum.functional.conditions import Conditions, measure_conditions
 from planum.io.cache import Arrays, Cache
 from planum.io.workspace import Workspace
 from planum.studies.speech import spans

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from planum.core.rates import RATE_HZ
 from planum.functional.activity import FRAME_S, loud_frames, stretches, voiced_share
 from planum.io import vad
 from planum.io.audio import audio_info, levels, read_audio, read_spans
@@ -115,15 +116,15 @@ def _levels(path: Path, channel: Channel) -> Arrays:
 
 def _speech(path: Path, channel: Channel) -> Arrays:
     """The voice detector takes a sustained vowel for no speech, so loud voicing counts too."""
-    waveform = read_audio(path, vad.RATE_HZ, channel=channel)
-    loud = spans.runs(stretches(loud_frames(waveform, vad.RATE_HZ))) * FRAME_S
+    waveform = read_audio(path, RATE_HZ, channel=channel)
+    loud = spans.runs(stretches(loud_frames(waveform, RATE_HZ))) * FRAME_S
     speech = vad.speech_spans(waveform)
     # Beside speech it takes a clear vowel. Alone, any trace of a voice will do.
     shortest_s, least_voiced = (1.0, 0.5) if len(speech) else (0, 0.1)
     missed = spans.subtract(loud, speech)
     for span in missed[spans.lengths(missed) >= shortest_s]:
-        start, stop = (span * vad.RATE_HZ).astype(int)
-        if voiced_share(waveform[start:stop], vad.RATE_HZ) >= least_voiced:
+        start, stop = (span * RATE_HZ).astype(int)
+        if voiced_share(waveform[start:stop], RATE_HZ) >= least_voiced:
             speech = np.vstack([speech, span])
     return {"spans": speech[np.argsort(speech[:, 0])], "loud": spans.join(loud, np.inf)}
 
