@@ -1,4 +1,4 @@
-"""Every file in examples/ runs as docs/extending.md says, and the page shows those very files."""
+"""Every file in examples/ runs as docs/guides/extending.md says, and the page shows those files."""
 
 import json
 import re
@@ -61,8 +61,8 @@ def planum(cache, monkeypatch):
 
 
 def test_the_page_shows_every_example_as_it_is():
-    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
-    shown = re.findall(r"\]\(\.\./examples/([^)]+)\):\n\n```\w+\n(.*?)```", page, re.DOTALL)
+    page = (ROOT / "docs/guides/extending.md").read_text(encoding="utf-8")
+    shown = re.findall(r"\]\(\.\./\.\./examples/([^)]+)\):\n\n```\w+\n(.*?)```", page, re.DOTALL)
     files = [*EXAMPLES.glob("*.py"), *EXAMPLES.rglob("*.yaml")]
     texts = {file.relative_to(EXAMPLES).as_posix(): file.read_text("utf-8") for file in files}
     assert dict(shown) == texts

@@ -46,7 +46,7 @@ class Result:
     Attributes
     ----------
     metrics
-        ``metrics.json``, as docs/outputs.md describes it.
+        ``metrics.json``, as docs/reference/outputs.md describes it.
     qc
         ``qc.csv``: the study's table, with the views' columns.
     settings

@@ -1,4 +1,4 @@
-"""Intervals, permutation tests and paired comparisons. docs/statistics.md gives the method."""
+"""Intervals, permutation tests and paired comparisons. See docs/reference/statistics.md."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The verdict on the main system, and what each view adds. docs/statistics.md gives the method."""
+"""The verdict on the main system, and what each view adds. See docs/reference/statistics.md."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -32,7 +32,7 @@ _MOVEMENT = {"speed_per_s": ("speed", "units/s"), "range": ("range", "units")}
 
 @dataclass(frozen=True, kw_only=True)
 class MeasuresView(SpeechView):
-    """Whichever measures the study's files allow. docs/measures.md defines them.
+    """Whichever measures the study's files allow. docs/reference/measures.md defines them.
 
     Parameters
     ----------

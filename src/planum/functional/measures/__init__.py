@@ -1,6 +1,6 @@
 """The acoustic measures that clinicians know, pooled over one sample's stretches of speech.
 
-docs/measures.md defines each. `stretch` analyses one stretch, with `timing` and `voice`.
+docs/reference/measures.md defines each. `stretch` analyses one stretch, with `timing` and `voice`.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Praat's analyses of one stretch of speech, with the settings in docs/measures.md."""
+"""Praat's analyses of one stretch of speech, with the settings in docs/reference/measures.md."""
 
 from typing import NamedTuple
 
