@@ -216,7 +216,8 @@ def _thresholded(pattern: Pattern) -> Pattern:
         mask = nibabel.Nifti1Image((z != 0).astype(np.int8), affine)
         with warnings.catch_warnings(action="ignore"):  # It warns where nothing passes.
             passing, _ = threshold_stats_img(
-                volume_image(z, affine),
+                # In float32, Nilearn 0.12 drops the voxel whose z sets the threshold.
+                nibabel.Nifti1Image(z.astype(np.float64), affine),
                 mask,
                 ALPHA,
                 height_control="fdr",
