@@ -234,6 +234,12 @@ def test_one_model_across_listeners_holds_people_out_and_finds_the_planted_place
         assert np.linalg.norm(peak[["x_mm", "y_mm", "z_mm"]].to_numpy(float) - PLANTED_MM) < 14
 
 
+def test_one_model_across_listeners_needs_more_than_one(tmp_path):
+    source = one_run(tmp_path, noise(), BLOCKS, across_listeners=True)
+    with pytest.raises(PlanumError, match=r"only one, 007\. .*across_listeners=false"):
+        experiment(source, tmp_path).plan()
+
+
 def test_a_new_listener_s_four_blocks_cannot_be_significant(tmp_path, workspace):
     events = "".join(f"{20 * (n // 2) + 5 * (n % 2)},5,{'abab'[n // 2]}\n" for n in range(8))
     source = one_run(tmp_path, noise(), f"onset,duration,trial_type\n{events}")

@@ -84,6 +84,12 @@ class Listeners(BrainSettings):
             notes += _rating_advice(study.table["label"], self.target)
         study = replace(study, source=self, notes=(*notes, *study.notes))
         if self.across_listeners:
+            if self.target and study.table["subject"].nunique() < 2:
+                raise PlanumError(
+                    f"data.across_listeners holds people out, and {path.name} has usable runs of "
+                    f"only one, {study.table['subject'].iloc[0]}. Add other people's runs, or set "
+                    "data.across_listeners=false to hold out this person's runs or blocks."
+                )
             return _across_listeners(study)
         return self._with_stimuli(study, workspace) if "audio" in study.table else study
 
