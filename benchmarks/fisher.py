@@ -59,7 +59,7 @@ def main() -> None:
 
         def from_files() -> np.ndarray:
             cold = Workspace(Cache(Path(tempfile.mkdtemp(dir=scratch))))
-            view = FisherView(improved=False)
+            view = FisherView(trim=False, improved=False)
             inputs = view.inputs("fisher", study, cold)
             arrays = list(inputs.read(range(len(study))))
             encoder = view.encoders()[0](inputs.layout, study.target.n_outputs)

@@ -11,9 +11,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from benchmarks.data import DATA
 from planum.core.centring import Centring
-from planum.functional.descriptors import NAMES, descriptors
 from planum.functional.fisher import fisher_vectors, fit_mixture
 from planum.heads.kernel import SVM
+from planum.views.fisher import FisherView
 
 MANIFEST = pd.read_csv(DATA / "emodb" / "manifest.csv")
 
@@ -44,19 +44,13 @@ def padded(waveform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.concatenate([before, waveform, after]).astype(np.float32)
 
 
-def trimmed(frames: np.ndarray) -> np.ndarray:
-    """From the first to the last frame within 40 dB of the loudest."""
-    intensity = frames[:, NAMES.index("intensity_db")]
-    loud = np.flatnonzero(intensity > intensity.max() - 40)
-    return frames[loud[0] : loud[-1] + 1]
-
-
 def main() -> None:
     rng = np.random.default_rng(0)
     sounds = [soundfile.read(DATA / "emodb" / f, dtype="float32")[0] for f in MANIFEST["audio"]]
-    report("As recorded", [descriptors(sound) for sound in sounds])
-    report("With silence", quiet := [descriptors(padded(sound, rng)) for sound in sounds])
-    report("With silence, trimmed again", [trimmed(frames) for frames in quiet])
+    versions = {"As recorded": sounds, "With silence": [padded(sound, rng) for sound in sounds]}
+    for title, waveforms in versions.items():
+        for trim in (True, False):
+            report(f"{title}, trim={trim}", list(map(FisherView(trim=trim).measure, waveforms)))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ data:
   simulation: {listeners: 1, utterances: 12, runs: 1, voxel_mm: 14.0}
 
 views:
-  fisher: {improved: false}
+  fisher: {trim: false, improved: false}
   brain:
     methods: [cnn, pca, pca_min, pca_mean]
     cnn: {preset: paper, crop: false}

@@ -93,7 +93,10 @@ def view_changes(folder, models):
         VoiceAndFace: (few, tracks | {"channels": ["LA", "AU04"], "voice": Formants()}),
         MeasuresView: ({}, head | inverters),
         ColumnsView: ({"names": ["subject"]}, head | {"names": ["subject", "id"]}),
-        FisherView: ({}, head | {"n_components": 2, "neutral": None, "improved": False}),
+        FisherView: (
+            {},
+            head | {"trim": False, "n_components": 2, "neutral": None, "improved": False},
+        ),
         OpenSmileView: ({}, head | {"feature_set": "GeMAPSv01b"}),
         SpeechEncoderView: (
             {"model": models / "whisper"},

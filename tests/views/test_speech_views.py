@@ -97,6 +97,16 @@ def test_a_click_gives_finite_values(view, tmp_path, workspace):
     assert np.isfinite(arrays(view, heard([path], workspace), workspace)[0]).all()
 
 
+def test_silence_around_an_utterance_adds_no_fisher_frames():
+    rng, speech = np.random.default_rng(0), tone(200, 1)
+    before, after = rng.normal(0, 1e-3, 16_000), np.zeros(8000)
+    padded = np.concatenate([before, speech, after]).astype(np.float32)
+    frames = FisherView().measure(padded)
+    assert len(frames) == pytest.approx(len(FisherView().measure(speech)), abs=4)
+    assert (frames[:, NAMES.index("pitch_hz")] > 0).mean() > 0.9
+    assert len(FisherView(trim=False).measure(padded)) == pytest.approx(2.5 * 60, abs=3)
+
+
 def test_pitch_follows_the_chosen_channel_and_a_changed_file(tmp_path, workspace):
     path, manifest = tmp_path / "two.wav", tmp_path / "study.csv"
     manifest.write_text("id,subject,audio,channel\na,a,two.wav,left\nb,b,two.wav,2\n")

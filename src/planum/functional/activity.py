@@ -21,6 +21,12 @@ def loud_frames(waveform: np.ndarray, rate_hz: int) -> np.ndarray:
     return binary_dilation(binary_opening(loud, np.ones(5)), iterations=2)
 
 
+def trimmed(waveform: np.ndarray, rate_hz: int) -> np.ndarray:
+    """From the first of the `loud_frames` to the last. A sound that has none is kept whole."""
+    loud, hop = np.flatnonzero(loud_frames(waveform, rate_hz)), round(FRAME_S * rate_hz)
+    return waveform[loud[0] * hop : (loud[-1] + 1) * hop] if len(loud) else waveform
+
+
 def stretches(loud: np.ndarray) -> np.ndarray:
     """The same, without gaps of under 0.3 s."""
     return loud | binary_closing(loud, np.ones(30)) if len(loud) else loud

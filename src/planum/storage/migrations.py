@@ -79,6 +79,8 @@ def _renamed(spec: Any) -> Any:
             spec[key] = _RENAMED.get(name, name)
     if spec.get("$class") == "InverterChoice" and spec["name"] == "default":
         spec["name"] = _DEFAULT_INVERTER
+    if spec.get("$class") == "FisherView":
+        spec["trim"] = False
     fields = _RENAMED_FIELDS.get(spec.get("$class", ""), {})
     return {fields.get(key, key): item for key, item in spec.items()}
 

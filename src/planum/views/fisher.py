@@ -7,8 +7,10 @@ from functools import partial
 import numpy as np
 
 from planum.core.inputs import Layout
+from planum.core.rates import RATE_HZ
 from planum.encoders.base import EncoderFactory
 from planum.encoders.fisher import FisherVector
+from planum.functional.activity import trimmed
 from planum.functional.descriptors import NAMES, descriptors
 from planum.views.sound import SoundView
 
@@ -17,11 +19,20 @@ _LAYOUT = Layout(shape=(-1, len(NAMES)), channels=NAMES)
 
 @dataclass(frozen=True, kw_only=True)
 class FisherView(SoundView):
-    """MFCCs, pitch and intensity with their deltas. The settings are those of `FisherVector`."""
+    """MFCCs, pitch and intensity with their deltas.
+
+    Parameters
+    ----------
+    trim
+        Drop the silence at a sample's ends, whose frames would dilute those of the speech.
+    n_components, neutral, improved
+        See `FisherVector`.
+    """
 
     phrase = "Praat's MFCCs, pitch and intensity, with their differences [@lobes]"
     blocking_s = 0.002
 
+    trim: bool = True
     n_components: int = field(default=4, compare=False)
     neutral: str | None = field(default="neutral", compare=False)
     improved: bool = field(default=True, compare=False)
@@ -30,7 +41,7 @@ class FisherView(SoundView):
         self.encoders()[0](_LAYOUT, 1)  # A bad setting is refused before any speech is read.
 
     def measure(self, waveform: np.ndarray) -> np.ndarray:
-        return descriptors(waveform)
+        return descriptors(trimmed(waveform, RATE_HZ) if self.trim else waveform)
 
     def in_words(self) -> str:
         return self.phrase  # Its settings are those of the encoder.
