@@ -118,7 +118,7 @@ def test_the_flow_counts_people_whom_no_view_can_use_and_warns(lab):
 def test_a_thousand_like_losses_take_one_line():
     reasons = [f"{n / 100:.1f} s of speech is too little" for n in range(1000)]
     qc = pd.DataFrame({"id": range(1000), "status": "left out", "reason": reasons})
-    assert losses(qc) == ["0, like 999 more, is left out: 0.0 s of speech is too little"]
+    assert losses(qc) == ["0 (and 999 more) is left out: 0.0 s of speech is too little"]
 
 
 def test_a_few_unreadable_files_can_be_left_out_and_are_listed(lab):

@@ -12,14 +12,22 @@ planum: cross-validated results from speech, faces and brain responses.
 Research software, not a diagnostic device.
 
   planum prepare data.manifest=FILE output_dir=DIR
-  planum train   experiment=NAME [data.manifest=FILE] [output_dir=DIR] [key=value ...]
+      Find the subject's face and turns in raw recordings.
   planum check   experiment=NAME data.manifest=FILE
+      Read every file, and list the problems. Nothing is trained.
+  planum train   experiment=NAME [data.manifest=FILE] [output_dir=DIR] [key=value ...]
+      Cross-validate, and write a report and a model.
   planum extract experiment=NAME data.manifest=FILE output_dir=DIR
+      Write the features as CSV tables.
   planum predict model=RUN/model data.manifest=FILE output_dir=DIR
+      Score new recordings with a trained model.
   planum compare DIR
+      List the runs in a folder side by side.
   planum invert  FILE...
+      Estimate the movements of the lips and tongue from sound.
 
-Without a manifest, an experiment runs on a small simulated study.
+The manifest is your table of recordings, with columns such as subject, label and audio. Without
+one, an experiment runs on a small simulated study. For patients' speech, use experiment=clinical.
 
   -m                 sweep over comma-separated values: -m head=svm_rbf,logistic
   --cfg job          print every setting, and run nothing

@@ -103,7 +103,10 @@ def check(config: DictConfig) -> None:
 def extract(config: DictConfig) -> None:
     job = _job(config)
     if not hasattr(job, "extract"):
-        raise PlanumError("This experiment has no features to extract. Use planum invert.")
+        raise PlanumError(
+            "This experiment trains an inverter, and has no features to extract. To write tract "
+            "variables, use planum invert."
+        )
     print(*in_output_dir(config, job.extract, "features-")[0], sep="\n")
 
 

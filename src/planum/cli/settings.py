@@ -50,7 +50,9 @@ def build(config: DictConfig, key: str) -> Any:
     try:
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except MissingMandatoryValue as error:
-        raise PlanumError(f"This needs {error.full_key}=... See planum --help.") from error
+        raise PlanumError(
+            f"This command needs {error.full_key}=... See planum --help for an example."
+        ) from error
     except OmegaConfBaseException as error:
         raise PlanumError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
     known = _root_keys()
@@ -81,7 +83,10 @@ def _targets(node: Any, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
     if isinstance(node, dict) and "_target_" in node:
         yield path, node
     elif isinstance(node, dict) and path.count(".") == 1 and path.startswith("views."):
-        raise PlanumError(f"{path} is not one of this experiment's views, and has no _target_.")
+        raise PlanumError(
+            f"{path} is not one of this experiment's views. Check its spelling, and list it in "
+            "view=[...]. A view of your own needs a _target_."
+        )
     children = (
         node.items()
         if isinstance(node, dict)
@@ -99,7 +104,8 @@ def _check(node: dict[str, Any], path: str) -> None:
         parameters = inspect.signature(get_object(node["_target_"])).parameters
     except ImportError as error:
         raise PlanumError(
-            f"{path}._target_ is {node['_target_']}, which cannot be imported."
+            f"{path}._target_ is {node['_target_']}, which cannot be imported. Check its spelling. "
+            "If it is your own, pass its folder as --config-dir."
         ) from error
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return

@@ -78,7 +78,7 @@ def losses(qc: pd.DataFrame) -> list[str]:
     lines = []
     for rows in sorted(groups, key=len, reverse=True)[:_MOST_REASONS]:
         first = rows.iloc[0]
-        who = first["id"] if len(rows) == 1 else f"{first['id']}, like {len(rows) - 1:,} more,"
+        who = first["id"] if len(rows) == 1 else f"{first['id']} (and {len(rows) - 1:,} more)"
         lines.append(f"{who} is {first['status']}: {first['reason']}")
     if len(groups) > _MOST_REASONS:
         lines.append(f"There are {len(groups) - _MOST_REASONS} rarer reasons. qc.csv lists all.")

@@ -31,7 +31,8 @@ class Systems:
             if not set("*/") & set(name) and name not in (*views, *fuse):
                 known = ", ".join(dict.fromkeys([*views, *fuse]))
                 raise PlanumError(
-                    f"systems names {name}, which does not exist. There are: {known}."
+                    f"The setting systems names {name}, which is no view or fusion of this "
+                    f"experiment. Choose from {known}."
                 )
 
     def fusions(

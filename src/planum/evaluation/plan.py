@@ -63,7 +63,8 @@ class Plan:
         notes.append(f"Views used: {', '.join(self.systems)}.")
         if (share := kept_share(self.folds)) < 0.8:
             notes.append(
-                f"The gap around held-out scans leaves {share:.0%} of the rest to train on."
+                f"Scans close to a held-out one are not trained on, which leaves {share:.0%} of "
+                "the training scans."
             )
         if self.workload.thinned:
             notes.append(
@@ -75,10 +76,11 @@ class Plan:
     @property
     def outline(self) -> str:
         work, people = self.workload, self.study.table["subject"].nunique()
+        networks = f" and {work.network_fits:,} of networks" if work.network_fits else ""
         return (
             f"{self.study.table['id'].nunique():,} samples from {count(people, 'subject')}, in "
-            f"{len(self.folds)} folds of {self.folds[0].grouping.name}: {work.network_fits:,} fits "
-            f"of networks and {work.head_fits:,} of heads, before permutations."
+            f"{len(self.folds)} folds of {self.folds[0].grouping.name}. That takes "
+            f"{work.head_fits:,} fits of heads{networks}, before permutations."
         )
 
 

@@ -45,13 +45,14 @@ def calibration_section(result: Result) -> Section:
     else:
         text = (
             f"The stored model gives each new person a probability, which assumes this study's "
-            f"mix of {found}. Where a class is rarer, its true probability is lower. Below, each "
-            "probability was calibrated without the case that it is for."
+            f"mix of {found}. In a clinic where a class is rarer, its true probability is lower. "
+            "In the plot, each case's probability comes from a curve fitted to the other cases."
         )
     cases = "people" if predictions.one_label_each(main) else "samples"
     caption = (
-        f"The {len(labels):,} {cases} are grouped by the probability that {main} gave them. On "
-        "the diagonal, it came true as often as it said. Bars are 95% intervals."
+        f"The {len(labels):,} {cases} are grouped by the probability that {main} gave them. A "
+        "point on the diagonal means that the probability was right: of those given 0.8, four in "
+        "five had the class. Bars are 95% intervals."
     )
     numbers = pd.concat(tables, names=["class"]).reset_index("class")
     plot = Plot("calibration", caption, partial(_figure, tables))

@@ -68,6 +68,7 @@ def effects_section(result: Result) -> Section:
         for row in shown.itertuples()
     ]
     text = (
+        "These are the single numbers that the models read, such as one eigenvalue at one delay. "
         "Hedges' g is the difference between two groups' means, in standard deviations between "
         "subjects. Each subject counts once in a group. The intervals are not corrected for "
         "their number."
@@ -78,5 +79,6 @@ def effects_section(result: Result) -> Section:
             "largest overstates them."
         )
     header = ["Feature", "Groups", "g", "95% interval"]
-    table = Table("Group differences in the features", header, rows, n_labels=2)
+    folded = len(shown) < len(known)
+    table = Table("Group differences in the features", header, rows, n_labels=2, folded=folded)
     return Section("Effect sizes", [text, table] if rows else [], {"effect_sizes": effects})

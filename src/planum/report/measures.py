@@ -33,7 +33,10 @@ def measures_section(result: Result) -> Section:
         frames.append(table.assign(system=system))
         if table["hedges_g"].notna().any():
             reference = table["group"].iloc[0]
-            caption = f"The differences from {reference} in {system}, with 95% intervals."
+            caption = (
+                f"How each group differs from {reference}, with 95% intervals. A point to the "
+                f"right of zero means a higher value than in {reference}."
+            )
             blocks.append(Plot(f"measures/{system}", caption, partial(_figure, table, system)))
         blocks.append(_as_text(table, system))
     if not frames:
@@ -76,6 +79,8 @@ def _as_text(table: pd.DataFrame, system: str) -> Table:
         ]
         effects = [
             f"{number(row.hedges_g, signed=True)} ({interval([row.low, row.high])})"
+            if np.isfinite(row.hedges_g)
+            else number(None)
             for row in by_group[1:].itertuples()
         ]
         rows.append([title, unit, *means, *effects])

@@ -44,7 +44,7 @@ def methods_section(result: Result) -> Section:
     def cite(match: re.Match[str]) -> str:
         return f"[{cited.setdefault(match[1], len(cited) + 1)}]"
 
-    parts = (_data(result), _views(result), _models(result), _evaluation(result))
+    parts = (_data(result), *_views(result), _models(result), _evaluation(result))
     paragraphs = [re.sub(rf"\[@({'|'.join(_REFERENCES)})]", cite, " ".join(p)) for p in parts]
     rows = [[name, str(value)] for name, value in flatten(result.settings)]
     blocks: list[Block] = [
@@ -92,26 +92,30 @@ def _data(result: Result) -> Iterator[str]:
         yield "Each person's own mean over their samples was subtracted, without labels."
 
 
-def _views(result: Result) -> Iterator[str]:
+def _views(result: Result) -> list[Iterator[str]]:
+    """A paragraph on each view."""
     alike: dict[tuple, list[str]] = {}  # Regions that were treated alike share their sentences.
     for name, method in result.methods.items():
         key = (name.partition("/")[0], method.view, tuple(method.choices))
         alike.setdefault(key, []).append(name)
-    for names in alike.values():
-        methods, layout = [result.methods[name] for name in names], result.inputs[names[0]].layout
-        yield f"{joined(names)} read {methods[0].view}."
-        if isinstance(layout, TrackLayout):
-            yield from _tracks(layout)
-        choices = sum((Counter(method.choices) for method in methods), Counter())
-        for index, what in enumerate(("The features were", "They were scored by")):
-            counts: Counter[str] = Counter()
-            for pair, n_folds in choices.items():
-                counts[pair[index]] += n_folds
-            if len(counts) == 1:
-                yield f"{what} {next(iter(counts))}."
-            else:
-                options = [f"{option} in {count(n, 'fit')}" for option, n in counts.most_common()]
-                yield f"{what}, as inner folds chose, {joined(options)}."
+    return [_view(result, names) for names in alike.values()]
+
+
+def _view(result: Result, names: list[str]) -> Iterator[str]:
+    methods, layout = [result.methods[name] for name in names], result.inputs[names[0]].layout
+    yield f"The {'systems' if len(names) > 1 else 'system'} {joined(names)} read {methods[0].view}."
+    if isinstance(layout, TrackLayout):
+        yield from _tracks(layout)
+    choices = sum((Counter(method.choices) for method in methods), Counter())
+    for index, what in enumerate(("The features were", "They were scored by")):
+        counts: Counter[str] = Counter()
+        for pair, n_folds in choices.items():
+            counts[pair[index]] += n_folds
+        if len(counts) == 1:
+            yield f"{what} {next(iter(counts))}."
+        else:
+            options = [f"{option} in {count(n, 'fit')}" for option, n in counts.most_common()]
+            yield f"{what}, as inner folds chose, {joined(options)}."
 
 
 def _tracks(layout: TrackLayout) -> Iterator[str]:

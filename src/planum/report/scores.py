@@ -16,6 +16,7 @@ from planum.report.summary import named
 from planum.report.wording import (
     METRICS,
     band,
+    confound,
     count,
     glossary,
     interval,
@@ -27,7 +28,8 @@ from planum.report.wording import (
 _MOST_FEATURED = 7
 _MEANINGS = {
     "uar": "UAR (unweighted average recall) is the share of each class's samples that were "
-    "labelled correctly, averaged over the classes. A perfect score is 1.",
+    "labelled correctly, averaged over the classes. A perfect score is 1. AUC is how often "
+    "someone in a class gets a higher score for it than someone outside it: 0.5 is guessing.",
     "r": "r is the correlation between the predicted and the true ratings. A perfect score is 1. "
     "MAE and RMSE are typical errors in the rating's own units, and CCC is the concordance. "
     "R² is the share of the squared error of guessing the mean that a system removes.",
@@ -48,18 +50,17 @@ def result_section(result: Result) -> Section:
     people = result.study.table["subject"].nunique()
     noun = "listener" if result.study.has_listeners else "subject"
     headline.append((count(people, noun), count(main["sample"]["n"], "held-out sample")))
-    terms = glossary(metrics["systems"])
-    terms += [f"{name} combines {joined(main['members'])}"] if "members" in main else []
     caption = (
         f"Each system's {label} on held-out samples, with its 95% interval where one was "
-        "computed. The dashed line is chance. Hollow points are baselines that see no signal, "
-        "such as a model of age alone."
+        "computed. The dashed line is chance. Hollow points are baselines, which try to predict "
+        "the label from one other thing alone, such as age."
     )
     sentences, verdict = list(metrics.get("summary", ())), []
     if metrics.get("verdict"):
         title, _, reason = sentences.pop(0).partition(". ")
         verdict = [Points(title, [reason], f"verdict {metrics['verdict']}")]
     blocks: list[Block] = [
+        _question(result),
         *verdict,
         Headline(headline),
         Points(
@@ -68,8 +69,8 @@ def result_section(result: Result) -> Section:
             "warning",
         ),
         Points("", [*sentences, *_losses(result)]),
-        _MEANINGS[metric] + f" Among the systems, {'; '.join(terms)}." * bool(terms),
         Plot("scores", caption, partial(_scores_figure, metrics)),
+        Points("The words on this page", _terms(metrics)),
     ]
     return Section("Result", blocks)
 
@@ -77,8 +78,7 @@ def result_section(result: Result) -> Section:
 def systems_section(result: Result) -> Section:
     metrics = result.metrics
     header, rows = score_rows(metrics)
-    marked = [list(metrics["systems"]).index(metrics["main"])]
-    blocks: list[Block] = [Table("Scores on held-out samples", header, rows, marked=marked)]
+    blocks: list[Block] = [*_system_tables("Scores on held-out samples", header, rows, metrics)]
     if result.predictions.classes:
         blocks += [*_people_table(metrics), *_class_tables(result)]
     for name in featured(metrics):
@@ -132,6 +132,40 @@ def is_model(system: Mapping[str, Any]) -> bool:
     return system["role"] in ("view", "fusion")
 
 
+def _question(result: Result) -> str:
+    if classes := result.predictions.classes:
+        return f"Can the recordings tell {joined(classes)} apart?"
+    target = result.settings.get("data", {}).get("target") or "the rating"
+    return f"Can the recordings predict {target}?"
+
+
+def _terms(metrics: Mapping[str, Any]) -> list[str]:
+    name = metrics["main"]
+    terms = [
+        "A sample is what gets one prediction, such as a stretch of speech or a brain image. It is "
+        "held out when the model that scores it has not learned from it.",
+        _MEANINGS[metrics["metric"]],
+    ]
+    if views := glossary(metrics["systems"]):
+        terms.append(f"A view is one way to describe a sample: {'; '.join(views)}.")
+    members = metrics["systems"][name].get("members")
+    combines = f", which combines {joined(members)}" if members else ""
+    return [*terms, f"A system is anything that is scored. The main one is {name}{combines}."]
+
+
+def _system_tables(
+    caption: str, header: list[str], rows: list[list[str]], metrics: Mapping[str, Any]
+) -> list[Table]:
+    """Rows that start with a system's name. The baselines' are folded away, below the others."""
+    models = [row for row in rows if is_model(metrics["systems"][row[0]])]
+    baselines = [row for row in rows if row not in models]
+    marked = [index for index, row in enumerate(models) if row[0] == metrics["main"]]
+    return [
+        Table(caption, header, models, marked=marked),
+        Table("The same for the baselines", header, baselines, folded=True),
+    ]
+
+
 def _losses(result: Result) -> list[str]:
     n_lost = 0 if result.qc.empty else (result.qc["status"] == "left out").sum()
     share = f"{n_lost:,} of the {count(len(result.qc), 'recording')}"
@@ -154,15 +188,17 @@ def _check_blocks(metrics: Mapping[str, Any]) -> list[Block]:
     ]
     if not rows:
         return []
-    header = ["Given", "Kind", "Finding", "Share of the label", "p of that link", "Partial r", "p"]
+    header = ["Allowing for", "Kind", "Finding", "Link to the label", "p of the link"]
+    header += ["Partial r", "p"]
     marked = [n for n, c in enumerate(checks) if c["kind"] == "confound" and c["could_explain"]]
     return [
-        "An effect must hold given each confound that the label follows. The share is how much of "
-        "the label's variance the confound explains alone. The partial r is how well the held-out "
-        "scores follow the label among people who are alike in that respect. A rival is behaviour "
-        "that an illness may change, such as how much someone says, and does not affect the "
-        "verdict. Nor do the manifest's other columns.",
-        Table(f"{metrics['main']}, given what else is known", header, rows, 3, marked),
+        "A model can score well by picking up something else that goes with the label, such as age "
+        "or background noise. The link to the label is the share of the label's variance that such "
+        "a thing explains alone. The partial r says how well the model still predicts the label "
+        "among people who are alike in that respect: 0 is not at all.",
+        "Only confounds count towards the verdict. A rival is behaviour that an illness may itself "
+        "change, such as how much someone says.",
+        Table("Could something else explain the result?", header, rows, 3, marked),
     ]
 
 
@@ -189,10 +225,10 @@ def _contribution_blocks(metrics: Mapping[str, Any]) -> list[Block]:
     if not rows:
         return []
     return [
-        "A view adds to the others if its scores follow the label once theirs are known, and it "
-        "is better than chance alone. Two views that say the same thing each add nothing, however "
-        "good they are. The p-value is the larger of those two tests', with the first corrected "
-        "for the number of views.",
+        "A view adds to the others if it passes two tests: it is better than chance by itself, and "
+        "it still predicts the label after allowing for the other views. The table gives the "
+        "larger p-value, with the second test corrected for the number of views. Two views that "
+        "say the same thing each add nothing, however good they are.",
         Table("What each view adds", ["Fusion", "View", "Partial r", "p", "n"], rows, n_labels=2),
     ]
 
@@ -219,9 +255,8 @@ def _people_table(metrics: Mapping[str, Any]) -> list[Block]:
     ]
     control = next(iter(systems.values()))["control"]
     header = ["System", "Subjects", "AUC", "Sensitivity", "Specificity", "p of the AUC"]
-    marked = [index for index, name in enumerate(systems) if name == metrics["main"]]
     return [
-        Table("Person by person, with 95% intervals", header, rows, marked=marked),
+        *_system_tables("Person by person, with 95% intervals", header, rows, metrics),
         f"Each person is judged by the mean of their samples' scores. Specificity is the share of "
         f"{control} who were called {control}, and sensitivity is the share of the others who "
         "were not.",
@@ -257,10 +292,14 @@ def _class_tables(result: Result) -> list[Table]:
     ]
 
 
+def _in_words(system: str) -> str:
+    return f"{confound(system)} alone" if system.startswith("confound/") else system
+
+
 def _scores_figure(metrics: Mapping[str, Any]) -> Figure:
     systems, metric = metrics["systems"], metrics["metric"]
     names = sorted(systems, key=lambda name: (name != metrics["main"], not is_model(systems[name])))
-    figure, axes = named_rows("Held-out scores", names)
+    figure, axes = named_rows("Held-out scores", [_in_words(name) for name in names])
     scores = np.array([systems[name]["sample"][metric] for name in names], dtype=float)
     ends = np.array([systems[name].get("interval") or (None, None) for name in names], dtype=float)
     models = [is_model(systems[name]) for name in names]

@@ -34,7 +34,7 @@ def named(check: Metrics) -> str:
 
 
 def _verdict(metrics: Metrics) -> str:
-    name = metrics["main"]
+    name = f"The model ({metrics['main']})"
     confounds = [check for check in metrics["checks"] if check["kind"] == "confound"]
     alone = [check for check in confounds if len(check["given"]) == 1]
     if metrics["verdict"] == "none":
@@ -63,8 +63,8 @@ def _cautions(checks: Sequence[Metrics]) -> Iterator[str]:
         )
     if measured := [c for c in linked if c["kind"] == "confound" and c["measured"]]:
         yield (
-            f"Take care: the label follows {_listed(measured)}, and a model can pick up more of "
-            "how a recording was made than planum measures."
+            f"Take care: the label is linked to {_listed(measured)}, and a model can pick up more "
+            "of how a recording was made than planum measures."
         )
 
 
@@ -77,7 +77,7 @@ def _score(metrics: Metrics, main: Metrics) -> Iterator[str]:
     score = _figure(wording.METRICS[metric], main["sample"][metric], main["interval"])
     where = f"With {protocol['held_out']} held out" if protocol else "On new recordings"
     yield (
-        f"{where}, {metrics['main']} reaches {score} on {main['sample']['n']} samples. "
+        f"{where}, the model reaches {score} on {main['sample']['n']} samples. "
         f"Chance is {chance:.2f}."
     )
     if metric == "r" and main["sample"]["r_centred"] - main["sample"]["r"] >= 0.05:
@@ -96,8 +96,8 @@ def _score(metrics: Metrics, main: Metrics) -> Iterator[str]:
     if main["interval"] and better and main["interval"][0] <= chance:
         yield (
             "The interval still includes chance, because it is two-sided and says how far the "
-            "score could move in another study, while the one-sided p-value, which decides the "
-            "verdict, says that shuffled labels seldom score this well."
+            "score could move in another study. The verdict follows the one-sided p-value, which "
+            "says that shuffled labels seldom score this well."
         )
     if main["interval"] and not better and main["interval"][0] > chance:
         yield (
@@ -147,20 +147,23 @@ def _confounds(checks: Sequence[Metrics]) -> Iterator[str]:
     for check in [check for check in doubts if len(check["given"]) == 1] or doubts:
         if check["complete"]:
             yield (
-                f"The label follows {named(check)} so closely ({check['label_share']:.0%} of its "
-                "variance) that this study cannot tell the two apart."
+                f"The label is so closely linked to {named(check)} ({check['label_share']:.0%} of "
+                "its variance) that this study cannot tell the two apart."
             )
         else:
             yield (
-                f"Given {named(check)}, the scores no longer clearly follow the label "
-                f"({_left(check)})."
+                f"After allowing for {named(check)}, the model no longer clearly predicts the "
+                f"label ({_left(check)})."
             )
     linked = [check for check in confounds if check["label_p_value"] < _ALPHA and not doubts]
     if linked:
         names = _listed([check for check in linked if len(check["given"]) == 1])
         weakest = min(linked, key=lambda check: check["partial_r"])
-        given = "that" if len(linked) == 1 else "each, and all together; at the weakest"
-        yield f"The label also follows {names}. The result holds given {given}: {_left(weakest)}."
+        given = "that" if len(linked) == 1 else "each, and for all together. At its weakest"
+        yield (
+            f"The label is also linked to {names}. The result holds after allowing for {given}: "
+            f"{_left(weakest)}."
+        )
     for check in linked:
         if check["set_aside"]:
             yield (
@@ -175,15 +178,15 @@ def _rivals(checks: Sequence[Metrics]) -> Iterator[str]:
             continue
         if check["complete"]:
             yield (
-                f"The label follows the rival {named(check)} so closely "
+                f"The label is so closely linked to {named(check)} "
                 f"({check['label_share']:.0%} of its variance) that this study cannot tell whether "
                 "the model adds to it."
             )
         else:
             adds = "adds nothing clear" if check["could_explain"] else "adds"
             yield (
-                f"The rival {named(check)} also predicts the label. The model {adds} to it "
-                f"({_left(check)})."
+                f"The label can also be predicted from {named(check)} alone. The model {adds} to "
+                f"that ({_left(check)})."
             )
 
 
@@ -205,7 +208,7 @@ def _contributions(metrics: Metrics) -> Iterator[str]:
     adding = [f"{row['view']} ({_p(row['p_holm'])})" for row in rows if row["p_holm"] < _ALPHA]
     if adding:
         verb = "adds" if len(adding) == 1 else "each add"
-        yield f"Of the fused views, {wording.joined(adding)} {verb} to the rest."
+        yield f"Of the fused views, {wording.joined(adding)} {verb} to the others."
     elif rows:
         yield "No single view clearly adds to the others."
 

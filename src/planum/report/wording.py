@@ -46,6 +46,7 @@ _CHANNELS = {
 }
 _CONFOUNDS = {
     "label": "diagnosis",
+    "measures": "the clinical measures",
     "speech_s": "amount of speech",
     "turn_s": "length of turns",
     "duration_s": "duration",
@@ -62,8 +63,8 @@ _CONFOUNDS = {
 _FAMILIES = {
     "measures": "timing, voice quality and the speed of movement",
     "columns": "columns of the manifest",
-    "tv": "movements of the lips and tongue",
-    "fau": "movements of the face",
+    "tv": "how the lips and tongue move together",
+    "fau": "how the parts of the face move together",
     "joint": "the voice and the face together",
     "mfcc": "the voice's spectrum over time",
     "formants": "the voice's resonances",

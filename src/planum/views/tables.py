@@ -30,7 +30,8 @@ class ActionUnits(TrackView):
         faces = [each for each in study.recordings if each.has("face")]
         if not faces:
             raise NoFiles(
-                "no recording has a usable face file. data=interviews reads a face column."
+                "no recording has a usable face file. For faces, give a study of interviews a "
+                "face column."
             )
         asked = [column_name(each) for each in self.channels or ()]
         _require_one_tracker(name, faces, asked)

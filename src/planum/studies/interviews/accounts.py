@@ -50,7 +50,7 @@ def _qc_row(
         if recording.has(column) and not used_s and (samples or faults):
             faults.append(f"its {usable_s:.1f} s do not fill {need}")
         elif used_s and not any(column in sample.windows for sample in samples):
-            faults.append(f"its {usable_s:.1f} s do not fill {need}, which views of tracks need")
+            faults.append(f"its {usable_s:.1f} s do not fill {need}, which coordination needs")
         if faults:
             reasons.append(f"{column}: {', and '.join(faults)}")
         found = (*file.notes, length_mismatch(recording, column, max_mismatch_s))

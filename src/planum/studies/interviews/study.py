@@ -82,15 +82,15 @@ def _require_samples(
 
 def _notes(source: InterviewSettings, recordings: Sequence[Recording]) -> tuple[str, ...]:
     notes = [
-        f"The {column} files' frame rates are hidden: each is cut to {clock.band_hz:g} Hz, "
-        f"given the noise floor of {clock.slowest_hz:g} frames a second and resampled to "
-        f"{clock.rate_hz:g}."
+        f"The {column} files' frame rates are hidden, so that a model cannot tell the cameras "
+        f"apart: each is filtered to {clock.band_hz:g} Hz, made as noisy as one of "
+        f"{clock.slowest_hz:g} frames a second, and resampled to {clock.rate_hz:g}."
         for column, clock in source.clocks.items()
         if clock.equalised
     ]
     for task, size in source.sizes.items():
-        whose = f"Each sample of the task {task}" if task else "Recordings are short: a sample"
-        notes.append(f"{whose} is trimmed of silence, and gives views of tracks {size}.")
+        whose = f"Each sample of the task {task}" if task else "Recordings are short: each sample"
+        notes.append(f"{whose} is trimmed of silence, and its coordination is measured in {size}.")
     unused = Counter(column for each in recordings for column in each.left_out if column)
     notes += [
         f"The {column} file is left out in {count} of {len(recordings)} recordings. "

@@ -27,7 +27,10 @@ def has_tasks(source: InterviewSettings, manifest: Manifest) -> tuple[bool, list
     has_column = "task" in manifest.table
     if source.by_task and not has_column:
         known = f" The model knows {listing(source.sizes)}." if source.sizes else ""
-        raise PlanumError(f"{manifest.path.name} needs a task column.{known}")
+        raise PlanumError(
+            f"{manifest.path.name} needs a task column, which says what the person did in each "
+            f"recording.{known}"
+        )
     if source.by_task is not None or not has_column or source.whole_turns:
         return bool(source.by_task), []
     if manifest.table["label"].groupby(visits_of(manifest)).nunique().max() > 1:

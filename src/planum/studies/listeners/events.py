@@ -181,7 +181,10 @@ def identify_stimuli(
             )
         table = table.assign(audio=audio)
     elif len(missing):
-        notes.append(f"No stim_file was found, such as {missing['stim_file'].iloc[0]}: no audio.")
+        notes.append(
+            f"No stim_file was found, such as {missing['stim_file'].iloc[0]}, so the stimuli's "
+            "sound is not used."
+        )
 
     labels = table["label"].groupby(stimulus).unique().drop("", errors="ignore")
     if len(mixed := labels[labels.map(len) > 1]):
