@@ -42,6 +42,8 @@ class LobeEncoder(Network):
         Whether the network sees only the box around the region, or the whole grid.
     optimiser, epochs, learning_rate
         "adamw" or "sgd", and so on. None takes the preset's.
+    batch_size
+        Frames in each step of training.
     """
 
     phrase = "a 3-D convolutional network [@lobes]"
@@ -226,8 +228,10 @@ class LobeCNN(LobeEncoder):
     ----------
     mask
         The region: a 3-D array, tensor or nibabel image that is above zero inside.
+    n_classes
+        How many classes there are. They are numbered from 0.
     affine
-        The grid's. The default is the image's own, or that of 3 mm voxels.
+        The 4 x 4 matrix from voxels to mm. The default is the image's own, or that of 3 mm voxels.
     preset, crop, optimiser, learning_rate
         See `LobeEncoder`. ``preset="paper"`` is Table 2.
 
@@ -274,7 +278,13 @@ class LobeCNN(LobeEncoder):
         self.register_buffer("inside", mask, persistent=False)
 
     def features(self, frames: Tensor) -> Tensor:
-        """``(batch, 500)``, from volumes in any of the three shapes."""
+        """The last hidden layer, as ``(batch, 500)``.
+
+        Parameters
+        ----------
+        frames
+            ``(batch, x, y, z)``, ``(batch, 1, x, y, z)``, or ``(batch, voxel)`` if already masked.
+        """
         return super().features(self._voxels(frames))
 
     def training_step(self, batch: Sequence[Tensor], index: int = 0) -> Tensor:

@@ -83,6 +83,8 @@ class LagCNN(PairNetwork):
         Feature maps in each layer.
     dilations
         One residual convolution for each, in frames of lag.
+    dropout
+        The share of hidden units that are switched off at each step of training.
     """
 
     phrase = "a dilated convolutional network on the correlations"
@@ -119,6 +121,8 @@ class MatrixCNN(PairNetwork):
         Feature maps in each layer.
     dilations
         One residual convolution for each, in diagonals.
+    dropout
+        The share of hidden units that are switched off at each step of training.
     """
 
     phrase = "a convolutional network on the matrices"

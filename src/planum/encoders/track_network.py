@@ -28,6 +28,8 @@ class TrackNetwork(Network):
         The size of the last hidden layer.
     output
         What the head after it receives: "scores", or that layer as an "embedding".
+    recipe
+        The epochs, learning rate and early stopping of its training.
     """
 
     layout: TrackLayout
@@ -103,7 +105,13 @@ def checked_dropout(share: float) -> nn.Dropout:
 
 
 class SpectrumMLP(TrackNetwork):
-    """One hidden layer on the standardised log spectrum, at every delay scale."""
+    """One hidden layer on the standardised log spectrum, at every delay scale.
+
+    Parameters
+    ----------
+    dropout
+        The share of hidden units that are switched off at each step of training.
+    """
 
     phrase = "a multilayer perceptron on the log spectrum"
     mean: Tensor

@@ -54,14 +54,14 @@ class Experiment(BaseExperiment):
     Parameters
     ----------
     data
-        The study.
+        The study's recordings and labels: `Interviews`, `Utterances` or `Listeners`.
     views
-        By name. One that cannot run on this study is an error.
+        The ways to describe a sample, by name. One that cannot run on this study is an error.
     optional_views
-        The names of those that are instead left out, with a note.
+        The names of the views that are instead left out, with a note, if they cannot run.
     head
-        One of planum's or a scikit-learn estimator, for each view that has none of its own. From
-        a list, inner folds choose.
+        The classifier or regressor for each view that has none of its own: one of planum's, or
+        a scikit-learn estimator. From a list, inner folds choose.
     datamodule, stacking
         Make the `StudyDataModule` of each fit, and the `StackingCallback` of each fold.
     covariates
@@ -73,6 +73,24 @@ class Experiment(BaseExperiment):
         See `planum.training.stacker.Stacker`. Only a replication changes them.
     shortcuts
         Sentences for the report on where a replication is unsound.
+    fusion
+        How the views' scores are combined.
+    systems
+        Which views are fused, and which system is the main one.
+    protocol
+        How the study is split into folds.
+    statistics
+        How many permutations and bootstraps give the p-values and intervals.
+    name
+        The report's title.
+    seed
+        Decides the folds, the permutations and the start of every network.
+    trainers
+        The device, and any other arguments for the Lightning Trainer of each network.
+    workers
+        How many processes share the work, on this machine or on a cluster.
+    cache_dir
+        Where features are kept between runs. The default is the user's cache folder.
     """
 
     data: Source
@@ -95,7 +113,14 @@ class Experiment(BaseExperiment):
         return column_name(self.data.target or "label")
 
     def run(self, output_dir: str | Path | None = None) -> Result:
-        """Cross-validate. With ``output_dir``, write every output there, resuming if need be."""
+        """Cross-validate, and return the predictions and their metrics.
+
+        Parameters
+        ----------
+        output_dir
+            The folder for the report, the tables and the model. A run that was stopped resumes
+            there. With None, the result is only returned.
+        """
         if output_dir is None:
             return self._evaluate(self.plan(), None)
         check_free(output_dir, settings=self.settings)
@@ -116,7 +141,13 @@ class Experiment(BaseExperiment):
         return [*losses(plan.qc), *plan.notes, plan.outline, "The features are now in the cache."]
 
     def extract(self, output_dir: str | Path) -> list[Path]:
-        """Write the label-free features as CSV tables with a row per sample, and ``qc.csv``."""
+        """Write the label-free features as tables with a row per sample, and return their paths.
+
+        Parameters
+        ----------
+        output_dir
+            Gets ``features/*.csv`` and ``qc.csv``.
+        """
         views = {name: view.for_tables() for name, view in self.views.items()}
         plain = replace(self, data=replace(self.data, target=None), views=views)
         study = plain.data.study(self.workspace)
@@ -131,7 +162,13 @@ class Experiment(BaseExperiment):
         return paths
 
     def plan(self, *, thorough: bool = False) -> Plan:
-        """Read the study, compute its label-free features, and lay out the folds."""
+        """Read the study, compute its label-free features, and lay out the folds.
+
+        Parameters
+        ----------
+        thorough
+            Read every file to its end, and collect all problems before raising, as `check` does.
+        """
         study = self.data.study(self.workspace, thorough=thorough)
         problems = Problems()
         with problems.at("protocol"):

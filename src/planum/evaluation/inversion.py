@@ -69,6 +69,16 @@ class InversionExperiment(BaseExperiment):
         Also hold out texts, in this many groups. Each fold of speakers is fitted once per group.
     first_fold_only
         Fit once, score the first fold's speakers, and keep that model.
+    data
+        The speech, with its measured articulation if there is any.
+    front_end, network
+        Make the step from sound to features, and the network from features to tracks.
+    augmentation
+        The degraded copies of each utterance that the network also learns from.
+    schedule
+        The epochs, batch size and learning rate.
+    name, protocol, seed, trainers, workers, cache_dir
+        As in `planum.Experiment`.
     """
 
     data: ParallelSpeech = field(default_factory=ParallelSpeech)

@@ -72,7 +72,7 @@ class FittedSystem(Storable):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Model(Storable):
-    """Scores new recordings. Loading one runs no code from its folder.
+    """Scores new recordings. A run writes one to its folder ``model``, which `load` reads.
 
     Attributes
     ----------
@@ -84,6 +84,14 @@ class Model(Storable):
         A system per listener, or one under the empty name.
     calibrations, familiar
         Both learned from the held-out folds. A model of format 1 has neither.
+    main
+        The name of the run's main system, which is the one that is stored.
+    target, target_column
+        The classes or the rating, and the column of the manifest that held them.
+    regressed_out
+        The columns that are removed from the features. New people need them too.
+    simulated
+        Whether it learned from a simulated study.
     """
 
     source: Source
@@ -99,10 +107,24 @@ class Model(Storable):
     familiar: Familiar | None = None
 
     def save(self, folder: str | Path) -> None:
+        """Store the model in a folder that can be moved to another machine.
+
+        Parameters
+        ----------
+        folder
+            Where to write it. It is made if need be.
+        """
         write_model(folder, "study", self)
 
     @classmethod
     def load(cls, folder: str | Path) -> "Model":
+        """Read a stored model, and check its hashes. No code from the folder is run.
+
+        Parameters
+        ----------
+        folder
+            A run's ``model`` folder, or one that `save` wrote.
+        """
         return read_model(folder, "study")
 
     @property
@@ -120,10 +142,20 @@ class Model(Storable):
     ) -> Predictions:
         """Score a manifest's recordings, which need no labels.
 
-        ``data`` overrides settings for reading them, such as ``query`` or ``columns``.
-        ``prevalence`` gives the classes' shares that the probabilities assume, if not those of
-        the training study. ``output_dir`` gets ``predictions.csv``, ``subjects.csv`` and
-        ``qc.csv``, and where there are labels, ``metrics.json`` and ``report.html``.
+        Parameters
+        ----------
+        manifest
+            The table of new recordings.
+        output_dir
+            Gets ``predictions.csv``, ``subjects.csv`` and ``qc.csv``, and where there are labels,
+            ``metrics.json`` and ``report.html``. With None, the predictions are only returned.
+        workspace
+            The cache, the workers and the device. The default is the user's cache, on the CPU.
+        data
+            Settings for reading the new files, such as ``query`` or ``columns``.
+        prevalence
+            Each class's share among the new people, such as ``{"SZ": 0.1}``, for the probabilities.
+            The default is the training study's.
         """
         calibrations = self._calibrations(prevalence)
         workspace = workspace or Workspace.at()

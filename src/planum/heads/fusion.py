@@ -154,7 +154,13 @@ class FittedHeadFusion(Storable):
 
 @dataclass(frozen=True, kw_only=True)
 class HeadFusion(Fusion):
-    """The papers' fusion: another SVM, on the views' scores. A missing score counts as zero."""
+    """The papers' fusion: another SVM, on the views' scores. A missing score counts as zero.
+
+    Parameters
+    ----------
+    head
+        What is fitted to the views' scores.
+    """
 
     head: Any = field(default_factory=lambda: SVM(kernel="linear"))
 

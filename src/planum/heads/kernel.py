@@ -162,6 +162,12 @@ class SVM(KernelHead):
         "rbf" or "linear".
     gamma
         Of the RBF kernel. The default is ``gamma_factor`` over the number of features.
+    gamma_factor
+        Scales the default ``gamma``. Higher gives a less smooth boundary.
+    C
+        The cost of a training error. Lower gives a simpler model.
+    max_rows
+        The most samples to learn from, drawn evenly over subjects. None is no limit.
     """
 
     phrase = "a support vector machine"
@@ -198,7 +204,13 @@ class SVM(KernelHead):
 
 @dataclass(kw_only=True, eq=False)
 class Logistic(KernelHead):
-    """scikit-learn's ``LogisticRegression``."""
+    """scikit-learn's ``LogisticRegression``.
+
+    Parameters
+    ----------
+    C
+        The inverse of the penalty on the weights. Lower gives a simpler model.
+    """
 
     phrase = "logistic regression"
 
@@ -217,7 +229,13 @@ class Logistic(KernelHead):
 
 @dataclass(kw_only=True, eq=False)
 class Ridge(KernelHead):
-    """scikit-learn's ``Ridge``. The default ``alpha`` is the number of features."""
+    """scikit-learn's ``Ridge``, for classes as for ratings.
+
+    Parameters
+    ----------
+    alpha
+        The penalty on the weights. The default is the number of features.
+    """
 
     phrase = "ridge regression"
 
@@ -240,7 +258,15 @@ def svm_grid(
     gamma_factor: Sequence[float] | float = 1.0,
     one_versus_all: bool = False,
 ) -> list[Head]:
-    """SVMs at every pair of settings, for inner folds to choose among."""
+    """SVMs at every pair of settings, for inner folds to choose among.
+
+    Parameters
+    ----------
+    C, gamma_factor
+        The values to try of these settings of `SVM`.
+    kernel, one_versus_all
+        As in `SVM`, and the same for all.
+    """
     settings = product(np.ravel(C).tolist(), np.ravel(gamma_factor).tolist())
     return [
         SVM(kernel=kernel, C=c, gamma_factor=factor, one_versus_all=one_versus_all)

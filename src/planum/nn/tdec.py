@@ -61,7 +61,15 @@ class TDECEigenspectrum(_Delayed):
     """
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Map tracks, as `TDECCorrelation` takes them, to ``(batch, channel * n_delays)``."""
+        """Map tracks to their eigenvalues, as ``(batch, channel * n_delays)``.
+
+        Parameters
+        ----------
+        x
+            ``(batch, channel, time)``, or ``(batch, window, channel, time)`` to pool windows.
+        lengths
+            ``(batch,)`` frames in each track, or in each of its windows. The rest is ignored.
+        """
         return tdec.eigenspectrum(x, self.delays, lengths)
 
 
@@ -80,7 +88,13 @@ class BandMeans(nn.Module):
         self.bands = check_bands(bands)
 
     def forward(self, spectra: Tensor) -> Tensor:
-        """Map ``(..., rank)`` to ``(..., band)``."""
+        """Map ``(..., rank)`` to ``(..., band)``.
+
+        Parameters
+        ----------
+        spectra
+            Eigenvalues in descending order along the last axis.
+        """
         weights = band_weights(self.bands, spectra.shape[-1]).to(spectra.device)
         return (spectra.double() @ weights).to(spectra.dtype)
 

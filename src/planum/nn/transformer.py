@@ -47,12 +47,27 @@ class TDECTransformer(TransformerMixin, BaseEstimator):
         self.log = log
 
     def fit(self, X: Tracks, y: Any = None) -> Self:
-        """Note the number of channels. Nothing else is learned."""
+        """Note the number of channels. Nothing else is learned.
+
+        Parameters
+        ----------
+        X
+            Tracks, as `transform` takes them.
+        y
+            Ignored.
+        """
         self.n_channels_ = _padded(X)[0].shape[-2]
         return self
 
     def transform(self, X: Tracks) -> np.ndarray:
-        """Map tracks to ``(track, feature)``."""
+        """Map tracks to ``(track, feature)``.
+
+        Parameters
+        ----------
+        X
+            Tracks of shape ``(channel, time)`` or ``(window, channel, time)``: an array of them, or
+            a list if their lengths differ.
+        """
         check_is_fitted(self)
         tracks, lengths = _padded(X)
         if tracks.shape[-2] != self.n_channels_:
@@ -65,6 +80,13 @@ class TDECTransformer(TransformerMixin, BaseEstimator):
         return (log_spectrum(features) if self.log else features).numpy()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """A name for each column of `transform`, such as ``eigenvalue_1``.
+
+        Parameters
+        ----------
+        input_features
+            Ignored.
+        """
         check_is_fitted(self)
         if self.bands is None:
             names = [f"eigenvalue_{rank + 1}" for rank in range(self.n_channels_ * self.n_delays)]

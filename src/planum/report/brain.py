@@ -24,7 +24,15 @@ def saliency_image(values: np.ndarray, layout: VolumeLayout) -> nibabel.Nifti1Im
 
 
 def saliency_figure(values: np.ndarray, layout: VolumeLayout) -> Figure:
-    """The positive values as shares of the peak, whose place is named in the title."""
+    """Draw the positive values as shares of the peak, whose place is named in the title.
+
+    Parameters
+    ----------
+    values
+        One for each voxel of the layout's mask.
+    layout
+        The region's mask and its place in mm.
+    """
     image = saliency_image(values.clip(0) / max(values.max(), 1e-30), layout)
     peak = nibabel.affines.apply_affine(layout.affine, np.argwhere(layout.mask)[values.argmax()])
     title = f"Saliency peaks at ({', '.join(str(round(mm)) for mm in peak)}) mm"

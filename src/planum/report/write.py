@@ -21,7 +21,15 @@ from planum.report.tasks import tasks_section
 
 
 def write_report(result: Result, output_dir: str | Path) -> None:
-    """Write ``report.html``, ``figures/``, ``tables/`` and TensorBoard's summary."""
+    """Write ``report.html``, ``figures/``, ``tables/`` and TensorBoard's summary.
+
+    Parameters
+    ----------
+    result
+        What `planum.Experiment.run` returned.
+    output_dir
+        The folder to write them to.
+    """
     output_dir, metrics = Path(output_dir), result.metrics
     sections = [
         result_section(result),

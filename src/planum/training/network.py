@@ -30,6 +30,12 @@ class Recipe(Storable):
         aside, and keep the best epoch. None trains on every group, for all the epochs.
     validation_share
         The share of each class's groups to set aside; at least one.
+    epochs
+        The most passes over the training examples.
+    batch_size
+        The most examples in one step.
+    learning_rate, weight_decay
+        The optimiser's step size, and how strongly it pulls the weights towards zero.
     """
 
     epochs: int = 40

@@ -47,6 +47,15 @@ class StackingCallback(Callback):
         """Embed a fold's rows with a module that was fitted to ``data``.
 
         Several modules for one view and fold are candidates, among which inner folds choose.
+
+        Parameters
+        ----------
+        module
+            Its outputs become the features, or those of its ``embed`` method if it has one.
+        data
+            The datamodule of that fit, which names the view and the fold.
+        device
+            Where the module runs.
         """
         if self._fitted.setdefault(module, data.fold) is not data.fold:
             raise PlanumError(
@@ -64,7 +73,14 @@ class StackingCallback(Callback):
         self._features[data.system, data.fold].append(features)
 
     def stack(self, fold: Fold) -> FoldResult:
-        """Fit the heads and fusions to a fold's training rows, and score its test rows."""
+        """Fit the heads and fusions to a fold's training rows, and score its test rows.
+
+        Parameters
+        ----------
+        fold
+            One of the plan's folds. Every view that learns needs a fit to it, and to those of its
+            inner folds that ``plan.splits`` lists.
+        """
         features = {
             name: [self._candidates(name, split) for split in self.stacker.splits(name, fold)]
             for name in self.stacker.systems

@@ -19,7 +19,7 @@ _LAYOUT = Layout(shape=(-1, len(NAMES)), channels=NAMES)
 
 @dataclass(frozen=True, kw_only=True)
 class FisherView(SoundView):
-    """MFCCs, pitch and intensity with their deltas.
+    """Fisher vectors of MFCCs, pitch and intensity, with their differences.
 
     Parameters
     ----------
@@ -27,6 +27,13 @@ class FisherView(SoundView):
         Drop the silence at a sample's ends, whose frames would dilute those of the speech.
     n_components, neutral, improved
         See `FisherVector`.
+    n_components
+        Gaussians in the mixture.
+    neutral
+        The class whose training speech standardises the descriptors. Where there is no such class,
+        all training speech does.
+    improved
+        Whether to take signed square roots and scale each vector to length 1.
     """
 
     phrase = "Praat's MFCCs, pitch and intensity, with their differences [@lobes]"

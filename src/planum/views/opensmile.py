@@ -18,7 +18,13 @@ _SHORTEST = RATE_HZ // 10  # openSMILE gives NaN for less.
 
 @dataclass(frozen=True, kw_only=True)
 class OpenSmileView(SoundView):
-    """One of openSMILE's standard sets. It is licensed for research only, so it is an extra."""
+    """One of openSMILE's standard sets. It is licensed for research only, so it is an extra.
+
+    Parameters
+    ----------
+    feature_set
+        "emobase", "eGeMAPSv02", "GeMAPSv01b" or "ComParE_2016".
+    """
 
     phrase = "openSMILE's functionals [@opensmile]"
 

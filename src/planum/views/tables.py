@@ -69,7 +69,13 @@ def _require_one_tracker(name: str, faces: Sequence[Recording], asked: Sequence[
 
 @dataclass(frozen=True, kw_only=True)
 class Table(TrackView):
-    """The tables that the manifest's ``column`` names. ``data.tables`` must list it."""
+    """Any table with ``time`` in seconds and a column per channel.
+
+    Parameters
+    ----------
+    column
+        The manifest's column that names each row's table. ``data.tables`` must list it.
+    """
 
     phrase = "a table of tracks"
 

@@ -53,6 +53,8 @@ class TrackView(SpeechView):
         Copies of each channel. None takes the features'.
     bands
         Ranges of normalised rank, for `planum.encoders.spectrum.Bands`.
+    features
+        What the head gets of the correlations, such as the log spectrum or its bands.
     """
 
     channels: Sequence[str] | None = None

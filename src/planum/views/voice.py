@@ -33,6 +33,8 @@ class TractVariables(TrackView):
     through_inverter
         Hand over windows of the inverter's input features, for an encoder that trains the
         inverter. The layout's ``channels`` still name the outputs that are wanted.
+    inverter
+        The network that estimates the movements from ``audio``.
     """
 
     phrase = "vocal tract variables [@inversion]"

@@ -39,6 +39,10 @@ class Simulation(Storable):
         In each cohort.
     runs
         For each listener, whose utterances are shuffled among them.
+    voxel_mm
+        The side of a voxel, from 3 to 20.
+    seed
+        Another seed gives other utterances and other noise.
     """
 
     listeners: int = 3

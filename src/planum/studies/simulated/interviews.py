@@ -26,7 +26,13 @@ _AUDIO_HZ, _VIDEO_HZ = 8000, 30
 
 
 def simulated_interviews(workspace: Workspace) -> Path:
-    """The study's manifest. Its files are written into the cache unless they are there, whole."""
+    """The study's manifest. Its files are written into the cache unless they are there, whole.
+
+    Parameters
+    ----------
+    workspace
+        Has the cache, and the workers that make the files.
+    """
 
     def write(folder: Path) -> None:
         people = range(len(COMPLEXITY) * PER_GROUP)
