@@ -9,6 +9,7 @@ import soxr
 from planum.core.errors import PlanumError
 from planum.io.audio import audio_info, levels, read_audio, read_spans
 from planum.io.notes import noting
+from planum.io.video import picture_times
 
 
 def sweep(rate_hz, duration_s=3.0):
@@ -185,11 +186,67 @@ def test_joined_mp3s_are_read_to_their_end(tmp_path):
     assert abs(sound[5 * 16000 :]).max() > 0.4
 
 
-def test_joined_oggs_are_refused_for_what_they_are(tmp_path):
-    write_media(path := tmp_path / "a.ogg", "ogg", "libopus", [beep(16000)], 16000)
-    path.write_bytes(2 * path.read_bytes())
-    with pytest.raises(PlanumError, match="several Ogg recordings"):
+def noisy_file(path, form, codec, rate_hz, at_s, duration_s, **settings):
+    noise = np.random.default_rng(0).normal(0, 0.01, duration_s * rate_hz).astype("f4")
+    write_media(path, form, codec, [beep(rate_hz, at_s, duration_s) + noise], rate_hz, **settings)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("form", "codec"),
+    [
+        *(("wav", "pcm_s24le"), ("aiff", "pcm_s16be"), ("flac", "flac"), ("mp4", "aac")),
+        *(("ogg", "libopus"), ("webm", "libopus"), ("mpegts", "aac"), ("avi", "pcm_s16le")),
+    ],
+)
+@pytest.mark.parametrize(("rate_hz", "start_s"), [(48000, 0), (16000, 500)])
+def test_files_joined_end_to_end_are_read_as_one(tmp_path, form, codec, rate_hz, start_s):
+    path, starts_s = tmp_path / "joined", (start_s if form == "mpegts" else 0, None)
+    first = noisy_file(path, form, codec, 48000, 1, 2)
+    path.write_bytes(first + noisy_file(path, form, codec, rate_hz, 2, 3, starts_s=starts_s))
+    with noting() as notes:
+        loud_s = np.flatnonzero(abs(read_audio(path, 16000)) > 0.25) / 16000
+    assert "2 recordings joined" in notes[0]
+    assert audio_info(path).duration_s == pytest.approx(5, abs=0.15)
+    second_s = loud_s[loud_s > 2][0]
+    assert (loud_s[0], second_s) == pytest.approx((1, 4), abs=0.12)
+    for start_s, span in zip((3, 1.5), read_spans(path, [(3, 5), (1.5, 5)], 16000), strict=True):
+        assert start_s + np.argmax(abs(span) > 0.25) / 16000 == pytest.approx(second_s, abs=0.002)
+
+
+def test_joined_videos_give_their_sound_but_no_times_of_pictures(tmp_path):
+    content = noisy_file(path := tmp_path / "a.ts", "mpegts", "aac", 48000, 1, 4, starts_s=(0, 0))
+    path.write_bytes(2 * content)
+    assert audio_info(path).duration_s == pytest.approx(8, abs=0.1)
+    with pytest.raises(PlanumError, match="2 videos joined"):
+        picture_times(path)
+
+
+@pytest.mark.parametrize("zeros", [(0.5, 1), (0.3, 0.6)])
+@pytest.mark.parametrize(
+    ("form", "codec"),
+    [
+        ("mp3", "libmp3lame"),
+        ("adts", "aac"),
+        ("ogg", "libopus"),
+        ("mpegts", "aac"),
+        ("flac", "flac"),
+    ],
+)
+def test_zeros_from_a_failed_copy_are_refused(tmp_path, form, codec, zeros):
+    content = noisy_file(path := tmp_path / "a", form, codec, 48000, 1, 4)
+    start, stop = (round(share * len(content)) for share in zeros)
+    path.write_bytes(content[:start] + bytes(stop - start) + content[stop:])
+    with pytest.raises(PlanumError, match=r"damaged|cut short"):
         read_audio(path, 16000)
+
+
+@pytest.mark.parametrize(("form", "codec"), [*LOSSY, ("flac", "flac"), ("asf", "wmav2")])
+def test_digital_silence_is_not_damage(tmp_path, form, codec):
+    write_media(path := tmp_path / "a", form, codec, [beep(48000, 0.1, 3)], 48000)
+    with noting() as notes:
+        assert len(read_audio(path, 8000)) == pytest.approx(24000, abs=1000)
+    assert notes == []
 
 
 def test_a_wma_is_read_whole_or_refused(tmp_path):

@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, closing, suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,14 +14,16 @@ import soxr
 
 from planum.core import limits
 from planum.core.errors import PlanumError
-from planum.io.decoder import Decoder
+from planum.io.decoder import Decoder, SoundTrack, measure
 from planum.io.files import reading
-from planum.io.media import cut_short, is_plain_ogg, wav_state
+from planum.io.notes import note, noting
+from planum.io.parts import Part, cut_short, find_parts
 
 _LOWEST_RATE_HZ = 4000
 _BLOCK_S = 30
 _FILTER_MARGIN_S = 0.05
 
+Channel = int | str | None
 Read = Callable[[int, int], np.ndarray]
 
 
@@ -31,13 +33,22 @@ class AudioInfo(NamedTuple):
     duration_s: float
 
 
-def audio_info(path: str | Path, *, channel: int | str | None = None) -> AudioInfo:
+class _Choice(NamedTuple):
+    """A track, and the one of its channels to read; None for their mean."""
+
+    track: SoundTrack
+    channel: int | None
+    by_libsndfile: bool = False
+
+
+def audio_info(path: str | Path, *, channel: Channel = None) -> AudioInfo:
     """The rate, channel count and length of the track that holds ``channel``, without decoding."""
-    with _open(Path(path), channel) as (info, _):
-        return info
+    tracks = [choice.track for choice in _survey(Path(path), channel)]
+    rate_hz, duration_s = min(t.rate_hz for t in tracks), sum(t.duration_s for t in tracks)
+    return AudioInfo(rate_hz, tracks[0].n_channels, duration_s)
 
 
-def read_audio(path: str | Path, rate_hz: int, *, channel: int | str | None = None) -> np.ndarray:
+def read_audio(path: str | Path, rate_hz: int, *, channel: Channel = None) -> np.ndarray:
     """A whole recording as mono float32 at ``rate_hz``.
 
     ``channel`` counts from 1 through all of a file's tracks, or is "left", "right" or like
@@ -51,22 +62,31 @@ def read_spans(
     spans_s: Iterable[Sequence[float]] | np.ndarray,
     rate_hz: int,
     *,
-    channel: int | str | None = None,
+    channel: Channel = None,
 ) -> Iterator[np.ndarray]:
     """Each (start, stop) span as that slice of `read_audio`, decoding only what it needs.
 
     As with any slice, a span that passes the end of the recording comes back shorter.
     """
     path, rate_hz = Path(path), int(rate_hz)
-    with _open(path, channel) as (info, mono):
-        step = _BLOCK_S * rate_hz
+    parts = _survey(path, channel)
+    edges = np.round(np.cumsum([0, *(part.track.duration_s for part in parts)]) * rate_hz)
+    with reading(path, "sound"), ExitStack() as stack:
+
+        @lru_cache(1)
+        def opened(number: int) -> Read:
+            stack.close()
+            return _open(parts[number], stack)
+
         for span_s in spans_s:
-            start, stop = (round(min(max(t, 0), info.duration_s) * rate_hz) for t in span_s)
-            blocks = [
-                _resampled(mono, info, rate_hz, first, min(first + step, stop))
-                for first in range(start, stop, step)
-            ]
-            yield np.concatenate(blocks) if blocks else np.zeros(0, np.float32)
+            span = np.round(np.multiply(span_s, rate_hz, dtype=float))
+            blocks = [np.zeros(0, np.float32)]
+            for number, part in enumerate(parts):
+                start, stop = map(int, span.clip(*edges[number : number + 2]) - edges[number])
+                for first in range(start, stop, _BLOCK_S * rate_hz):
+                    last = min(first + _BLOCK_S * rate_hz, stop)
+                    blocks.append(_resampled(opened(number), part.track, rate_hz, first, last))
+            yield np.concatenate(blocks)
 
 
 def levels(waveform: np.ndarray, step: int | None = None) -> np.ndarray:
@@ -85,9 +105,7 @@ def levels(waveform: np.ndarray, step: int | None = None) -> np.ndarray:
     return np.column_stack([counts, clipped])
 
 
-def _choose(
-    channel: int | str | None, tracks: dict[int, int], path: Path
-) -> tuple[int, int | None]:
+def _choose(channel: Channel, tracks: dict[int, int], path: Path) -> tuple[int, int | None]:
     """The stream that a manifest's ``channel`` means, and its channel there; None for all."""
     if not tracks:
         raise PlanumError(f"{path} has no sound track that can be decoded.")
@@ -110,16 +128,16 @@ def _choose(
     return choice
 
 
-def _resampled(mono: Read, info: AudioInfo, rate_hz: int, start: int, stop: int) -> np.ndarray:
+def _resampled(mono: Read, track: SoundTrack, rate_hz: int, start: int, stop: int) -> np.ndarray:
     """Samples ``start:stop`` at the new rate, as if the whole file had been resampled."""
-    if info.rate_hz == rate_hz:
+    if track.rate_hz == rate_hz:
         return mono(start, stop)
     # Begin on an instant that both rates sample, far enough out for the filter to settle.
-    period, margin = rate_hz // math.gcd(rate_hz, info.rate_hz), round(_FILTER_MARGIN_S * rate_hz)
+    period, margin = rate_hz // math.gcd(rate_hz, track.rate_hz), round(_FILTER_MARGIN_S * rate_hz)
     first = max(start - margin, 0) // period * period
-    last = min((stop + margin) * info.rate_hz // rate_hz, round(info.duration_s * info.rate_hz))
-    native = mono(first * info.rate_hz // rate_hz, last)
-    return soxr.resample(native, info.rate_hz, rate_hz)[start - first : stop - first]
+    last = min((stop + margin) * track.rate_hz // rate_hz, round(track.duration_s * track.rate_hz))
+    native = mono(first * track.rate_hz // rate_hz, last)
+    return soxr.resample(native, track.rate_hz, rate_hz)[start - first : stop - first]
 
 
 def _mono(read: Read, path: Path, index: int | None, start: int, stop: int) -> np.ndarray:
@@ -139,41 +157,64 @@ def _mono(read: Read, path: Path, index: int | None, start: int, stop: int) -> n
     return mixed
 
 
-@contextmanager
-def _open(path: Path, channel: int | str | None) -> Iterator[tuple[AudioInfo, Read]]:
-    """A track's header, and a function from a range of its samples to mono sound."""
-    with reading(path, "sound"), ExitStack() as stack:
-        if plain := _open_plain(path, stack):
-            _, index = _choose(channel, {0: plain.channels}, path)
-            info = AudioInfo(plain.samplerate, plain.channels, plain.frames / plain.samplerate)
-            read: Read = partial(_read_plain, plain)
-        else:
-            decoder = stack.enter_context(closing(Decoder(path)))
-            stream, index = _choose(channel, decoder.tracks, path)
-            decoder.choose(stream)
-            info = AudioInfo(decoder.rate_hz, decoder.n_channels, decoder.duration_s)
-            read = decoder.read
-        limits.AUDIO_RATE_HZ.check(info.rate_hz, path)
-        limits.AUDIO_CHANNELS.check(info.n_channels, path)
-        limits.RECORDING_HOURS.check(info.duration_s / 3600, path)
-        if info.rate_hz < _LOWEST_RATE_HZ:
-            raise PlanumError(f"{path} is sampled at {info.rate_hz} Hz, too slowly to hold speech.")
-        if info.duration_s <= 0:
-            raise PlanumError(f"{path} holds no samples.")
-        yield info, partial(_mono, read, path, index)
+def _survey(path: Path, channel: Channel) -> list[_Choice]:
+    """What to read in each of a file's parts."""
+    with reading(path, "sound"), path.open("rb") as file:
+        version = (path.stat().st_size, path.stat().st_ctime_ns, hash(file.read(4096)))
+        choices, remarks = _survey_once(path.absolute(), channel, version)
+    for remark in remarks:
+        note(remark)
+    return choices
 
 
-def _open_plain(path: Path, stack: ExitStack) -> soundfile.SoundFile | None:
-    """libsndfile, for two kinds of file that FFmpeg would read worse.
+@lru_cache(4096)
+def _survey_once(path: Path, channel: Channel, version: object) -> tuple[list[_Choice], list[str]]:
+    """It searches the whole file, from which each sample then reads a little."""
+    with noting() as remarks:
+        if len(parts := find_parts(path)) > 1:
+            note(f"it is {len(parts)} recordings joined end to end, which were read as one")
+        plain = len(parts) == 1 and parts[0].plain and _by_libsndfile(parts[0], channel)
+        choices = [plain] if plain else [_by_ffmpeg(part, channel) for part in parts]
+    for track, *_ in choices:
+        limits.AUDIO_RATE_HZ.check(track.rate_hz, path)
+        limits.AUDIO_CHANNELS.check(track.n_channels, path)
+        if track.rate_hz < _LOWEST_RATE_HZ:
+            raise PlanumError(f"{path} is sampled at {track.rate_hz} Hz, too slowly for speech.")
+    limits.RECORDING_HOURS.check(sum(track.duration_s for track, *_ in choices) / 3600, path)
+    return choices, remarks
 
-    It copies a WAV's samples several times as fast. In Ogg it seeks exactly, and decodes Opus at
-    the rate that was recorded, where FFmpeg always gives 48 kHz.
+
+def _by_ffmpeg(part: Part, channel: Channel) -> _Choice:
+    with part.open() as container:
+        # Phones add tracks that FFmpeg cannot decode.
+        tracks = {s.index: s.channels for s in container.streams.audio if s.codec_context}
+        stream, index = _choose(channel, tracks, part.path)
+        return _Choice(measure(part, container, container.streams[stream]), index)
+
+
+def _by_libsndfile(part: Part, channel: Channel) -> _Choice | None:
+    """FFmpeg seeks inexactly in Ogg and in compressed WAV, and decodes Opus only at 48 kHz.
+
+    Its Opus also differs enough to change the scores of stored models.
     """
-    if wav_state(path) == "finished" or is_plain_ogg(path):
-        with suppress(soundfile.LibsndfileError):
-            file = stack.enter_context(soundfile.SoundFile(path))
-            return file if file.seekable() and "MPEG" not in file.subtype else None
+    with suppress(soundfile.LibsndfileError), soundfile.SoundFile(part.path) as file:
+        if file.frames and file.seekable() and "MPEG" not in file.subtype:
+            _, index = _choose(channel, {0: file.channels}, part.path)
+            duration_s = file.frames / file.samplerate
+            return _Choice(
+                SoundTrack(part, file.samplerate, file.channels, duration_s), index, True
+            )
     return None
+
+
+def _open(choice: _Choice, stack: ExitStack) -> Read:
+    """A function from a range of a track's samples to mono sound."""
+    path = choice.track.part.path
+    if choice.by_libsndfile:
+        read: Read = partial(_read_plain, stack.enter_context(soundfile.SoundFile(path)))
+    else:
+        read = stack.enter_context(closing(Decoder(choice.track))).read
+    return partial(_mono, read, path, choice.channel)
 
 
 def _read_plain(file: soundfile.SoundFile, start: int, stop: int) -> np.ndarray:

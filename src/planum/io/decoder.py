@@ -4,15 +4,16 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
 
 from planum.core.errors import PlanumError
-from planum.io import media
+from planum.io.lengths import PADDING_S, can_seek, check_zeros, end_s
 from planum.io.notes import note
+from planum.io.parts import Part, cut_short
+from planum.io.video import picture_stream, start_s
 
 _LEAD_IN_S = 0.5  # A decoder needs some packets to settle.
 _KEPT_S = 0.25  # Successive ranges overlap by the resampler's margins.
@@ -22,39 +23,51 @@ _MOST_DAMAGE_S = 2.0
 Block = tuple[int, np.ndarray]
 
 
+class SoundTrack(NamedTuple):
+    """Its times count from ``origin_s``: the first picture, or else its own start, ``first_s``."""
+
+    part: Part
+    rate_hz: int
+    n_channels: int
+    duration_s: float
+    stream: int = 0
+    first_s: float = 0.0
+    origin_s: float = 0.0
+
+
+def measure(part: Part, container: Any, stream: Any) -> SoundTrack:
+    """Find where a stream of a freshly opened part begins and ends."""
+    # The start that an Opus stream states may be wrong, while its first frame's never is.
+    first_s, first_byte = start_s(stream), 0
+    for packet in container.demux(stream):
+        with suppress(av.FFmpegError, IndexError):
+            first_s, first_byte = packet.decode()[0].time or 0.0, packet.pos or 0
+            break
+    picture = picture_stream(container)
+    origin_s = start_s(picture) if picture else first_s
+    duration_s = round(end_s(part, container, stream) - origin_s, 12)
+    if duration_s <= 0:
+        raise PlanumError(f"{part.path} holds no samples.")
+    check_zeros(part, container, stream, first_byte, duration_s)
+    if part.unfinished:
+        note("its header is unfinished, so the sound was read to the end of the file")
+    if abs(late_s := first_s - origin_s) > PADDING_S:
+        side = "after" if late_s > 0 else "before"
+        note(f"it starts {abs(late_s):.2f} s {side} the first picture, from which times count")
+    return SoundTrack(
+        part, stream.rate, stream.channels, duration_s, stream.index, first_s, origin_s
+    )
+
+
 class Decoder:
-    """One sound track. Sample 0 is at the first picture, or where there is none, the first sound.
+    """Places samples by their timestamps, so that a dropout does not shift what follows."""
 
-    Samples are placed by their timestamps, so that a dropout does not shift what follows.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.options = path, {}
-        if media.wav_state(path) == "unfinished":
-            self.options["ignore_length"] = "1"
-            note("its header is unfinished, so the sound was read to the end of the file")
-        self.container = media.open_media(path, **self.options)
-        #: Each track's number of channels, by stream. Phones add tracks that FFmpeg cannot decode.
-        self.tracks = {s.index: s.channels for s in self.container.streams.audio if s.codec_context}
-
-    def choose(self, index: int) -> None:
-        """Take one of `tracks`, and measure it."""
-        stream, picture = self.container.streams[index], media.picture_stream(self.container)
-        self.index, self.rate_hz, self.n_channels = index, stream.rate, stream.channels
-        self.damage_s, self.duration_s = 0.0, np.inf
-        # The start that an Opus stream states may be wrong, while its first frame's never is.
-        first = next(self._frames(stream), None)
-        self.first_s = (first and first.time) or 0.0
-        self.origin_s = media.start_s(picture) if picture else self.first_s
-        end_s = media.end_s(self.path, self.container, stream, **self.options)
-        self.duration_s = round(end_s - self.origin_s, 12)
-        late_s = self.first_s - self.origin_s
-        if abs(late_s) > media.PADDING_S:
-            side = "after" if late_s > 0 else "before"
-            note(f"it starts {abs(late_s):.2f} s {side} the first picture, from which times count")
-        self.blocks: Iterator[Block] = iter(())
+    def __init__(self, track: SoundTrack) -> None:
+        self.track, self.rate_hz, self.n_channels = track, track.rate_hz, track.n_channels
+        self.container, self.damage_s = track.part.open(), 0.0
+        self.blocks = self._decode()
         self.kept: deque[Block] = deque()
-        self.reached = (-np.inf, -np.inf)
+        self.reached = (0, 0)
 
     def close(self) -> None:
         self.container.close()
@@ -79,16 +92,16 @@ class Decoder:
                 earlier.popleft()
             if end >= stop and not earlier:
                 break
-        if stop - end > 2 * media.PADDING_S * self.rate_hz:
-            raise media.cut_short(self.path, end / self.rate_hz / self.duration_s)
+        if stop - end > 2 * PADDING_S * self.rate_hz:
+            raise cut_short(self.track.part.path, end / self.rate_hz / self.track.duration_s)
         self.reached = (keep_from, end)
         return sound
 
     def _seek(self, start: int) -> None:
         self.kept.clear()
-        stream = self.container.streams[self.index]
-        early_s = self.origin_s + start / self.rate_hz - _LEAD_IN_S
-        if early_s > self.first_s and media.can_seek(self.container):
+        stream = self.container.streams[self.track.stream]
+        early_s = self.track.origin_s + start / self.rate_hz - _LEAD_IN_S
+        if early_s > self.track.first_s and can_seek(self.container):
             with suppress(av.FFmpegError, StopIteration):
                 self.container.seek(int(early_s / stream.time_base), stream=stream)
                 self.blocks = self._decode()
@@ -98,19 +111,24 @@ class Decoder:
         # Only a fresh decoder drops the encoder's lead-in exactly, and some formats cannot seek.
         self.kept.clear()
         self.container.close()
-        self.container = media.open_media(self.path, **self.options)
+        self.container = self.track.part.open()
         self.blocks = self._decode()
 
     def _decode(self) -> Iterator[Block]:
         """Each frame's first sample, and its ``(time, channel)`` values."""
-        stream, end = self.container.streams[self.index], None
+        stream, end = self.container.streams[self.track.stream], None
         converters: dict[tuple[Any, ...], Any] = {}
         layout = stream.layout
         for frame in self._frames(stream):
             if frame.pts is not None:
-                stamped = round((frame.time - self.origin_s) * self.rate_hz)
+                stamped = round((frame.time - self.track.origin_s) * self.rate_hz)
                 if end is None or abs(stamped - end) > _ROUNDING_S * self.rate_hz:
+                    if end is not None and stamped - end > PADDING_S * self.rate_hz:
+                        note("it has dropouts, which were read as silence")
                     end = stamped
+            if frame.rate != self.rate_hz and self.container.format.name == "aac":
+                # FFmpeg would time all of a bare AAC stream by its first rate.
+                raise PlanumError(f"{self.track.part.path} changes its rate. Export it as a WAV.")
             form = (frame.rate, frame.layout.nb_channels, frame.format.name)
             parts = [frame]
             if form[:2] != (self.rate_hz, self.n_channels) or form[2].startswith("u8"):
@@ -129,9 +147,9 @@ class Decoder:
                 yield from packet.decode()
             except av.FFmpegError as error:
                 self.damage_s += max(float((packet.duration or 0) * stream.time_base), 0.01)
-                if self.damage_s > min(_MOST_DAMAGE_S, 0.1 * self.duration_s):
+                if self.damage_s > min(_MOST_DAMAGE_S, 0.1 * self.track.duration_s):
                     raise PlanumError(
-                        f"{self.path} is damaged: {self.damage_s:.1f} s or more cannot be decoded. "
-                        "Copy or export it again."
+                        f"{self.track.part.path} is damaged: {self.damage_s:.1f} s or more cannot "
+                        "be decoded. Copy or export it again."
                     ) from error
                 note("a moment that cannot be decoded was read as silence")

@@ -11,9 +11,9 @@ import pandas as pd
 from planum.core import limits
 from planum.core.errors import PlanumError
 from planum.io.cells import listing, name_key
-from planum.io.media import picture_times
 from planum.io.tables import read_numbers
 from planum.io.tracks import TIME_ALIASES, Track, assemble, frame_rate
+from planum.io.video import picture_times
 
 #: The channels that ``planum prepare`` writes. They are no action units.
 MOVEMENTS = (

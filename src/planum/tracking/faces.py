@@ -10,7 +10,7 @@ import pandas as pd
 from planum.core import limits
 from planum.core.errors import PlanumError
 from planum.io.cache import Arrays
-from planum.io.media import picture_times
+from planum.io.video import picture_times
 from planum.io.workspace import Workspace
 from planum.studies.speech import spans
 from planum.tracking.following import follow

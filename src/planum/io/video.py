@@ -1,0 +1,45 @@
+"""The clock of a video's pictures."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from planum.core.errors import PlanumError
+from planum.io.files import reading
+from planum.io.parts import find_parts, whole
+
+
+def picture_stream(container: Any) -> Any | None:
+    """The video, if there is one. An album's cover is none."""
+    cover = av.stream.Disposition.attached_pic
+    return next((s for s in container.streams.video if not s.disposition & cover), None)
+
+
+def start_s(stream: Any) -> float:
+    return float((stream.start_time or 0) * stream.time_base)
+
+
+def has_pictures(path: Path) -> bool:
+    """False too for a file that cannot be read: its own reader says why."""
+    with suppress(OSError, av.FFmpegError), whole(path).open() as container:
+        return picture_stream(container) is not None
+    return False
+
+
+def picture_times(path: str | Path) -> np.ndarray:
+    """The time of each picture in seconds from the first, without decoding. Empty for a sound."""
+    path = Path(path)
+    with reading(path, "video"), whole(path).open() as container:
+        if not (stream := picture_stream(container)):
+            return np.zeros(0)
+        if len(parts := find_parts(path)) > 1:
+            raise PlanumError(
+                f"{path} is {len(parts)} videos joined end to end, each on a clock of its own. "
+                "Export it as one."
+            )
+        shown = (each for each in container.demux(stream) if each.size and not each.is_discard)
+        ticks = np.sort([packet.dts if packet.pts is None else packet.pts for packet in shown])
+        return (ticks - ticks[:1]) * float(stream.time_base)
