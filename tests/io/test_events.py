@@ -4,7 +4,8 @@ import pytest
 
 from planum.core.errors import PlanumError
 from planum.io.bids import Timing, list_fmriprep
-from planum.io.events import check_fit, read_confounds, read_events
+from planum.io.confounds import read_confounds
+from planum.io.events import check_fit, read_events
 from tests.io.test_damaged_files import memory_cap, survive  # noqa: F401
 
 CONFOUNDS = "trans_x\tcsf\tframewise_displacement\nn/a\t1\tn/a\n1\t2\t0.5\n3\t6\t0.25\n"

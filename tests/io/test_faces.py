@@ -66,6 +66,8 @@ def test_a_resaved_face_reads_like_its_clean_twin(read, frame, saving):
         np.arange(60) / 1000,
         np.arange(60) * 33,
         np.arange(60) // 30,
+        np.arange(60),
+        CLEAN.frame,
         1e9 + CLEAN.timestamp,
     ],
 )
@@ -73,6 +75,15 @@ def test_absurd_timestamps_need_the_rate(read, timestamps):
     with pytest.raises(PlanumError, match=r"face\.csv: .*data\.face_rate_hz"):
         read(CLEAN.assign(timestamp=timestamps))
     assert_is_the_clean_face(read(CLEAN.assign(timestamp=timestamps), rate_hz=30))
+
+
+def test_timestamps_that_count_frames_keep_their_gaps(read):
+    frame = CLEAN.assign(timestamp=CLEAN.frame).drop(columns="frame").drop(range(20, 30))
+    with pytest.raises(PlanumError, match="count frames, not seconds"):
+        read(frame)
+    assert np.allclose(read(frame, rate_hz=30).times_s, frame.index / 30)
+    each_second = CLEAN.assign(frame=30 * np.arange(60), timestamp=np.arange(60))
+    assert read(each_second).rate_hz == 1
 
 
 def test_one_of_several_faces_must_be_chosen(read):

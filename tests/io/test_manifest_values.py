@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from planum.core.errors import PlanumError, Problems
-from planum.io.manifest import locate, read_manifest
+from planum.io.files import locate
+from planum.io.manifest import read_manifest
 
 AGES = [31, 45, 28, 52, 39, 24, 47, 36]
 
@@ -88,9 +89,9 @@ def test_what_may_have_been_meant_otherwise_is_noted(read, columns, said):
 
 
 def test_text_that_was_taken_as_western_is_shown(tmp_path):
-    (path := tmp_path / "study.csv").write_bytes("subject,label\n1,A组\n2,B组\n".encode("gbk"))
+    (path := tmp_path / "study.csv").write_bytes("subject,label\n1,é\n2,B\n".encode("cp1252"))
     (note,) = read_manifest(path, target="label", problems=Problems()).notes
-    assert "not UTF-8" in note
+    assert "Windows-1252 (as in 'é')" in note
 
 
 def test_a_code_for_missing_is_no_class(read):

@@ -78,6 +78,14 @@ FORMS = {
     "stamp_first.srt": cues("[{A}] {who}: {text}"),
     "stamp_after.srt": cues("{who} ({A}): {text}"),
     "stamped_line.srt": cues("{who} {A}\n{text}"),
+    "last_brackets.srt": cues("{text} [{who}]"),
+    "last_parentheses.srt": cues("{text}\n({who})"),
+    "last_dash.srt": cues("{text} \u2014 {who}"),
+    "last_line.srt": cues("{text}\n{who}"),
+    "last.tsv": rows("{a}\t{b}\t{text} ({who})", "start\tend\ttext\n"),
+    "other_key.json": lambda talk: json.dumps(
+        [{"start": a, "end": b, "speakerTag": who, "text": text} for a, b, who, text in talk]
+    ),
     "tab.srt": cues("{who}\t{text}"),
     "line_on_change.srt": lambda talk: cues("{new}{text}")(talk).replace(": ", "\n"),
     "audacity_words.txt": rows("{a:.6f}\t{b:.6f}\t{who}: {text}"),
@@ -138,12 +146,51 @@ def captions(*texts):
         (["I: a", "P: b", "P: c", "d", "I: e"], [1, 2]),
         (["I: a", "P: b", "[laughs] c", ">> d", "e"], [1, 2]),
         (["I: a", "P: b", "P: Yes. I: And then?", "P: c\nI: d", "P: it was\nthis: e"], [1, 4]),
+        (["<c.red>I: a", "<c.lime>P: b", "<c.lime>c", "<c.red>d"], [1, 2]),
         (["I: a", "P: b", *["c"] * 7], list(range(1, 9))),
     ],
 )
 def test_a_cue_is_the_subject_s_only_if_it_cannot_be_another_s(read, texts, seconds):
     spans = subject_spans(read("a.srt", captions(*texts))[0], "P", "a.srt")
     assert [n for a, b in spans for n in range(int(a), int(b))] == seconds
+
+
+@pytest.mark.parametrize(
+    ("other", "own", "name"),
+    [
+        ('<font color="#FFFF00">{}</font>', "<font color=cyan>{}</font>", "cyan"),
+        ("<c.yellow>{}</c>", "<c.lime>{}</c>", "lime"),
+        ("{{\\c&H00FFFF&}}{}", "{}", "unnamed"),
+        ('<span style="color: red">{}</span>', "{}", "unnamed"),
+        ("<i>{}</i>", "so <i>{}</i>", "unnamed"),
+        ("{{\\an1}}{}", "{{\\an3}}{}", "3"),
+        ("{} (Interviewer)", "{}", "unnamed"),
+    ],
+)
+def test_speakers_told_apart_only_by_their_look_must_be_chosen(read, other, own, name):
+    texts = [
+        form.format(words) for form, words in zip([other, own, own, other], WORDS, strict=False)
+    ]
+    turns, _ = read("a.srt", captions(*texts))
+    with pytest.raises(PlanumError, match="several speakers"):
+        subject_spans(turns, "", "a.srt")
+    assert subject_spans(turns, name, "a.srt").tolist() == [[1, 3]]
+
+
+def test_a_cue_s_place_on_the_screen_tells_speakers_apart(read):
+    text = "00:00.000 --> 00:04.000 align:left\na\n\n00:04.000 --> 00:09.000 align:right\nb\n"
+    assert read("a.vtt", text)[0] == [(0, 4, "left"), (4, 9, "right")]
+
+
+def test_one_colour_or_a_stressed_word_is_no_second_speaker(read):
+    assert names_nobody(read("a.srt", captions("<c.white>a</c>", "<c.white>b\nc</c>"))[0])
+    assert names_nobody(read("a.srt", captions(">> a", "<i>b</i> c", "d (I think) e"))[0])
+
+
+@pytest.mark.parametrize("text", [">> b", "- b", "b\n- c", "b, says Speaker 2", "Interviewer b"])
+def test_a_second_speaker_without_a_name_is_refused(read, text):
+    with pytest.raises(PlanumError, match=r"line 4: .* suggests a second speaker"):
+        read("a.srt", captions("a", text, "d"))
 
 
 def test_the_unnamed_cues_may_be_chosen(read):

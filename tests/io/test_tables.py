@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from planum.core.errors import PlanumError
 from planum.io.cells import numbers, seconds
-from planum.io.tables import read_numbers, read_table, write_table
+from planum.io.number_tables import read_numbers
+from planum.io.tables import read_table, write_table
 
 CLEAN = "subject,start_s,note\n007,1.5,José\n008,61.25,\n"
 TWINS = {
@@ -185,14 +186,21 @@ def test_the_exact_header_wins_over_its_twin(saved, header):
 
 @pytest.mark.parametrize(
     ("word", "encoding"),
-    [("患者", "gbk"), ("男", "gbk"), ("患者", "shift_jis"), ("жизнь", "cp1251")],
+    [
+        *((word, "gbk") for word in ("患者", "男", "A组", "hc组", "MDD型", "组1", "男A", "患者a")),
+        *(("患者", "shift_jis"), ("女", "shift_jis"), ("남", "euc_kr"), ("да", "cp1251")),
+    ],
 )
 def test_another_script_s_old_encoding_is_refused_and_not_garbled(saved, word, encoding):
     with pytest.raises(PlanumError, match=r"line 3: .* GBK.*UTF-8"):
         read_table(saved(f"subject,label\n1,x\n2,{word}\n".encode(encoding)))
-    assert (
-        read_table(saved("a,b\nAvaliação,Größe à 5 °C\n".encode("cp1252")))["a"][2] == "Avaliação"
-    )
+
+
+@pytest.mark.parametrize(
+    "words", ["Avaliação", "AVALIAÇÃO", "Größe à 5 °C", "Ääni süß", "“créée…”", "« oui » «été»"]
+)
+def test_western_words_in_windows_1252_are_read(saved, words):
+    assert read_table(saved(f"a,b\n{words},x\n".encode("cp1252")))["a"][2] == words
 
 
 def test_minutes_and_seconds_typed_into_excel_read_as_they_are_shown(tmp_path):

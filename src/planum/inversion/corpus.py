@@ -12,7 +12,8 @@ from planum.core.rates import RATE_HZ
 from planum.functional.geometry import TRACT_VARIABLES, VELUM, tract_variables
 from planum.io.ema.folders import list_corpus
 from planum.io.ema.sensors import SensorTracks, read_palate, read_sensors, read_sound
-from planum.io.manifest import locate, read_manifest
+from planum.io.files import locate
+from planum.io.manifest import read_manifest
 from planum.io.query import select
 from planum.io.workspace import Workspace
 from planum.studies.simulated.articulation import write_corpus

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from planum.core.errors import PlanumError
-from planum.io.files import read_text, visible
+from planum.io.files import decode, read_bytes, reading, visible
 from planum.io.images import Image, stem
 
 _LONGEST_TR_S = 30.0
@@ -154,11 +154,9 @@ def _sidecar(image: Path) -> dict[str, Any]:
         paths += inside
     values: dict[str, Any] = {}
     for path in [*paths, *inherited(image, "_bold.json")]:
-        try:
-            if path.is_file() or path.is_symlink():
-                values = {**json.loads(read_text(path)), **values}
-        except (ValueError, TypeError, OSError, RecursionError) as error:
-            raise PlanumError(f"The sidecar {path} is not a JSON object: {error}") from error
+        if path.is_file() or path.is_symlink():
+            with reading(path, "a JSON sidecar"):
+                values = {**json.loads(decode(read_bytes(path))), **values}
     return values
 
 

@@ -33,7 +33,22 @@ _NUMBER = {
 _TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
 # A dash that joins or parts two words is no sign.
 _MINUS = re.compile(r"[-\u2013\u2212](?=\s*($|[)\]]))|(?<=\w)[-\u2013\u2212](?=[\s_])")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
 _CLOCK = re.compile(r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d+)?)", re.ASCII)
+
+
+def clean(cell: str) -> str:
+    """Without padding, or the apostrophe of `escape_formula`."""
+    cell = cell.strip().strip("\ufeff\u200b")
+    if cell.startswith("'") and _FORMULA.match(cell):
+        cell = cell[1:].strip()
+    return unicodedata.normalize("NFC", cell)
+
+
+def escape_formula(cell: object) -> object:
+    """Text that a spreadsheet would run gets a leading apostrophe."""
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not is_number(cell)
+    return f"'{cell}" if risky else cell
 
 
 def column_name(header: str) -> str:

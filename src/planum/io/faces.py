@@ -11,7 +11,8 @@ import pandas as pd
 from planum.core import limits
 from planum.core.errors import PlanumError
 from planum.io.cells import listing, name_key
-from planum.io.tables import read_numbers
+from planum.io.notes import note, noting
+from planum.io.number_tables import read_numbers
 from planum.io.tracks import TIME_ALIASES, Track, assemble, frame_rate
 from planum.io.video import picture_times
 
@@ -99,8 +100,9 @@ def read_face(
     if 0 < len(blank := empty.intersection(list(units))) < len(units):
         raise PlanumError(f"{path} has no values under {listing(blank)}. Track the video again.")
     frame = frame.drop(columns=empty.difference(list(units)))
-    frame, face_notes = _one_face(frame, face_id, path)
-    times_s, clock_notes = _clock(frame, rate_hz, video, path)
+    with noting() as notes:
+        frame = _one_face(frame, face_id, path)
+        times_s = _clock(frame, rate_hz, video, path)
 
     intensities = frame[list(units)].rename(columns=units)
     values = intensities.to_numpy()
@@ -114,10 +116,10 @@ def read_face(
             f"{values[row, unit]:g}, and intensities run from 0 to 5. A spreadsheet may have lost "
             "the decimal points: use the tracker's own file."
         )
-    notes = face_notes + clock_notes
     if np.array_equal(np.unique(values[valid]), [0, 1]):
-        notes += ("its units are only ever 0 or 1, and were read as intensities",)
-    return assemble(intensities, times_s, valid, path, notes)
+        notes.append("its units are only ever 0 or 1, and were read as intensities")
+    track = assemble(intensities, times_s, valid, path)
+    return replace(track, notes=(*notes, *track.notes))
 
 
 def is_landmarked(channels: Collection[str]) -> bool:
@@ -152,17 +154,15 @@ def _tracked(frame: pd.DataFrame) -> pd.Series:
     return pd.Series(tracked, frame.index)
 
 
-def _one_face(
-    frame: pd.DataFrame, face_id: int | str | None, path: str | Path
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def _one_face(frame: pd.DataFrame, face_id: int | str | None, path: str | Path) -> pd.DataFrame:
     """The rows of ``face_id``, or else of the main face if the others are seen only briefly."""
-    notes: tuple[str, ...] = ()
     if "face_score" in frame and "frame" in frame:  # py-feat has a row for each detection.
         by_frame = frame.groupby("frame")["face_score"]
         weak = frame["face_score"] < by_frame.transform("max") - _WEAKER
         # What is there most of the time is a person, however unsure the detector is.
         if face_id in (None, "") and 0 < frame["frame"][weak].nunique() <= by_frame.ngroups / 2:
-            frame, notes = frame[~weak], (f"weaker second detections dropped: {weak.sum()}",)
+            note(f"weaker second detections dropped: {weak.sum()}")
+            frame = frame[~weak]
     ids = pd.Series("0", frame.index)
     if "face_id" in frame:
         codes, distinct = pd.factorize(frame["face_id"].fillna(0))
@@ -179,15 +179,16 @@ def _one_face(
         if "face_score" in frame and "frame" in frame:
             best = frame.sort_values("face_score", ascending=False, kind="stable")
             frame = best.drop_duplicates("frame").sort_index()
-        return frame, ()
+        return frame
     if len(seen) < 2:
-        return frame, notes
+        return frame
     if seen.iloc[1] > _PASSER_BY * seen.iloc[0]:
         raise PlanumError(
             f"{path} follows several faces: {faces}. Give the subject's in the manifest's "
             "face_id column, or crop the video to them and track it again."
         )
-    return frame[ids == seen.index[0]], (*notes, f"the first of these faces was read ({faces})")
+    note(f"the first of these faces was read ({faces})")
+    return frame[ids == seen.index[0]]
 
 
 def _is_crowded(frame: pd.DataFrame) -> bool:
@@ -196,25 +197,29 @@ def _is_crowded(frame: pd.DataFrame) -> bool:
 
 def _clock(
     frame: pd.DataFrame, rate_hz: float | None, video: str | Path | None, path: str | Path
-) -> tuple[np.ndarray, tuple[str, ...]]:
+) -> np.ndarray:
     """The times of the video's pictures, or the timestamps, or frame numbers over the rate."""
     times_s = frame["time"].to_numpy() if "time" in frame else np.zeros(len(frame))
     implied_hz = frame_rate(times_s, path)
     numbered = "frame" in frame and frame["frame"].nunique() > 1
     counts = frame["frame"].to_numpy() if numbered else np.arange(len(frame), dtype=float)
+    if not numbered and implied_hz == 1 and frame["time"].is_unique:  # They show dropped frames.
+        counts = times_s - times_s.min()
     if numbered and "success" in frame and np.nanmin(counts) >= 1:
         counts = counts - 1  # OpenFace counts from 1, and the others from 0.
-    notes: tuple[str, ...] = ()
     if video and len(shown_s := picture_times(video)) > 1:
         # Trackers drop a last frame or two, and py-feat may take only every few.
         slack = 3 + 2 * np.diff(np.unique(counts)).max(initial=1) if numbered else 3
         if not (counts.min() >= 0 and 0 < len(shown_s) - counts.max() <= slack):
-            notes = (f"its frames are not the video's {len(shown_s)}, so it keeps its own times",)
+            note(f"its frames are not the video's {len(shown_s)}, so it keeps its own times")
         elif np.abs(shown_s[counts.astype(int)] - times_s).max() > np.diff(shown_s).mean() / 2:
             # OpenFace stamps frames at one fixed rate, whatever the video does.
-            return shown_s[counts.astype(int)], ("its frames take their times from the video",)
+            note("its frames take their times from the video")
+            return shown_s[counts.astype(int)]
     if not implied_hz:
         fault = "its timestamps never change" if "time" in frame else "it has no timestamps"
+    elif np.ptp(times_s - counts) == 0:
+        fault = "its timestamps count frames, not seconds"
     elif not _RATES_HZ[0] <= implied_hz <= _RATES_HZ[1]:
         fault = f"its timestamps imply {implied_hz:g} frames a second"
     elif (far := np.abs(times_s) > 3600 * limits.RECORDING_HOURS.most).any():
@@ -222,9 +227,10 @@ def _clock(
     elif numbered and len(np.unique(times_s)) < 0.9 * len(np.unique(counts)):
         fault = "its timestamps stand still from frame to frame"
     else:
-        return times_s, notes
+        return times_s
     if rate_hz is None:
         raise PlanumError(f"{path}: {fault}. Give the video's frame rate as data.face_rate_hz.")
     if not _RATES_HZ[0] <= rate_hz <= _RATES_HZ[1]:
         raise PlanumError(f"data.face_rate_hz is {rate_hz}. Use {_RATES_HZ[0]} to {_RATES_HZ[1]}.")
-    return counts / rate_hz, (f"{fault}, so {rate_hz:g} frames a second were assumed",)
+    note(f"{fault}, so {rate_hz:g} frames a second were assumed")
+    return counts / rate_hz

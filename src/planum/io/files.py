@@ -1,10 +1,12 @@
 """Opening users' files: within a size limit, and with failures that name the file."""
 
 import gzip
+import os
 import re
+import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
+from pathlib import Path, PureWindowsPath
 
 from bs4.dammit import UnicodeDammit
 
@@ -13,8 +15,12 @@ from planum.core.errors import PlanumError
 from planum.io.notes import note
 
 FETCH = "If DataLad or git-annex holds it, fetch it with datalad get."
-# Read as Western text, a word of another script becomes accents and signs with no plain letter.
-_OTHER_SCRIPT = re.compile(r"[^\0-\x7f]{4}|(?<![A-Za-z])[^\0-\x7f\xa0]{2,}(?![A-Za-z\x80-\uffff])")
+# Western text has accents among plain letters. Two signs or accents together, elsewhere than in
+# words such as "süß", "Ääni" and "AVALIAÇÃO", may as well be one character of another script.
+_HIGH = r"[^\0-\x7f\xa0\u2013-\u2026]"
+_IN_A_WORD = re.compile(
+    rf"[A-Za-z](?:[ß-ÿ]{_HIGH}{{0,2}}|[À-Þ]{{2}}(?=[A-Z]))|(?<!{_HIGH}){_HIGH}{{2}}(?=[a-z])"
+)
 
 
 @contextmanager
@@ -35,6 +41,39 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise PlanumError(
             f"{path} cannot be read as {kind} ({cause}). Check that it is whole, or save it again."
         ) from error
+
+
+def locate(name: str, folder: Path) -> Path:
+    """The file that a table in ``folder`` means by ``name``.
+
+    Where no file has the exact name, case and the encoding of accents are ignored, as on Windows
+    and macOS.
+    """
+    name = name.strip('"').replace("\\", "/")
+    exact = Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
+    with suppress(OSError):
+        if (written := folder / name).exists():
+            # Only the folder is resolved: the file may be a link into an annex, far from its kin.
+            up = ".." in written.parts
+            return Path(os.path.normpath(written.parent.resolve() / written.name)) if up else exact
+        if written.is_symlink():
+            raise PlanumError(f"file {name} is a link to nothing. {FETCH}")
+        found = Path(exact.anchor)
+        for part in exact.parts[1:]:
+            alike = [found / part]
+            if not alike[0].exists():
+                alike = [each for each in found.iterdir() if _plain(each.name) == _plain(part)]
+            if len(alike) != 1:
+                raise FileNotFoundError
+            found = alike[0]
+        return found
+    elsewhere = PureWindowsPath(name).drive and os.name != "nt"
+    remedy = "Write its path relative to" if elsewhere else "Paths are relative to"
+    raise PlanumError(f"file {name} does not exist. {remedy} {folder}.")
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def visible(folder: Path, pattern: str) -> list[Path]:
@@ -58,27 +97,31 @@ def read_bytes(path: Path, limit: limits.Limit = limits.TEXT_MB) -> bytearray:
     return content
 
 
-def decode(content: bytes | bytearray, exact: Path | None = None) -> str:
-    """UTF-8, UTF-16 with a byte-order mark, or Windows' Western encoding, with plain newlines.
-
-    ``exact`` names a file whose every word matters, and which is refused rather than garbled.
-    """
-    decoded = UnicodeDammit(bytes(content), user_encodings=["utf-8", "cp1252"])
-    text = (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
-    if exact and "utf" not in str(decoded.original_encoding):
-        western = bytes(content).decode("latin-1")
-        if garbled := _OTHER_SCRIPT.search(western):
-            raise PlanumError(
-                f"{exact}, line {len(western[: garbled.end()].encode().splitlines())}: the text is "
-                "in an encoding such as GBK, Shift JIS or Windows-1251. Save it as CSV (UTF-8) or "
-                "XLSX."
-            )
-        if word := re.search(r"\w{0,20}[^\0-\x7f]+\w{0,20}", text):
-            note(f"it is not UTF-8, and was read as Western text (as in {word[0]!r})")
-    return text
+def decode(content: bytes | bytearray) -> str:
+    """UTF-8, UTF-16 with a byte-order mark, or Windows' Western encoding, with plain newlines."""
+    return _decode(content)[0]
 
 
 def read_text(path: Path, limit: limits.Limit = limits.TEXT_MB) -> str:
-    """The text of a file, whichever system wrote it."""
+    """The text of a file in which every word matters. It is refused rather than garbled."""
     with reading(path, "text"):
-        return decode(read_bytes(path, limit))
+        text, encoding = _decode(read_bytes(path, limit))
+    if "\0" in text:
+        raise PlanumError(f"{path} is not plain text. Save it as UTF-8, or a table as XLSX.")
+    if "utf" not in encoding:
+        doubtful = re.search(f"{_HIGH}{{2,}}", _IN_A_WORD.sub(lambda m: " " * len(m[0]), text))
+        if doubtful:
+            line = text.count("\n", 0, doubtful.start()) + 1
+            raise PlanumError(
+                f"{path}, line {line}: it is not UTF-8, and {doubtful[0][:20]!r} may be text in "
+                "GBK, Shift JIS, Windows-1251 or the like. Save it as UTF-8, or a table as XLSX."
+            )
+        if word := re.search(r"\w{0,20}[^\0-\x7f]+\w{0,20}", text):
+            note(f"it was read as Windows-1252 (as in {word[0]!r}). If garbled, save it as UTF-8")
+    return text
+
+
+def _decode(content: bytes | bytearray) -> tuple[str, str]:
+    decoded = UnicodeDammit(bytes(content), user_encodings=["utf-8", "cp1252", "latin-1"])
+    text = (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
+    return text, str(decoded.original_encoding)

@@ -4,19 +4,27 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
+from pathlib import Path
 from typing import NamedTuple
 
+from planum.core.errors import PlanumError
 from planum.io.cells import caseless, listing
 from planum.io.notes import note
 
+#: What programs call a tier or a speaker that nobody has named.
+NOBODY = re.compile(
+    r"(?:(?:<na>|unknown|unnamed|none|default|silence|speech|speaking|sound|sounding|voiced?|vad|speaker"
+    r"|activity|text|transcript|transcription|orthography|word|phone|phrase|sentence|segment"
+    r"|utterance|turn|tier\d*|label|annotation|ipu)s?[-_]?){0,3}"
+)
 _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s([^<>]*)>")
 # Tags, Markdown's bold, and the time stamps that transcribers put beside a name.
 _STYLE = re.compile(
     r"</?(?:[ibucv]|font|lang|ruby|rt|span)(?:[.\s][^<>]*)?>|\{\\[^}]*\}|\*\*"
     r"|[\[(<]?\b\d+(?::\d\d){1,2}(?:[.,]\d+)?\b[\])>]?"
 )
-_AFTER_A_NAME = re.compile(r"[\n\t|\u2014]| [-\u2013=] |(?<=\w)> ")
+_BESIDE_A_NAME = re.compile(r"[\n\t|\u2014]| (?:--|[-\u2013=~/]) |(?<=\w)> ")
 _SOUND = re.compile(
     r"[\[(](?:laugh|chuckl|cough|sigh|music|applause|noise|silence|pause|crosstalk|inaudible"
     r"|unintelligible|clears|blank_audio)[^\])\n]{0,20}[\])] *",
@@ -32,7 +40,18 @@ _ROLE = re.compile(
     rf"{_NUMBERED}|[A-Z]{{1,12}}[ _]?\d*|(?i:interviewe[re]|participant|patient|subject|doctor"
     r"|clinician|therapist|examiner|researcher|investigator|client)[ _]?\d*"
 )
+_LAST_LABEL = re.compile(r"(?<=\S) *([\[(\u3010\uff08][^\])\n]{1,60}[\])\u3011\uff09])\W?$")
+# A colour, a class or a place on the screen; or italics or bold for the whole cue.
+_LOOK = re.compile(
+    r"""(?:(?:colou?r|class) ?[=:] ?["']?|<[cv]\.|\\1?c&H|\\an)([#\w.-]+)"""
+    r"|^<([ib])>(?=(?:(?!</\2>).)*(?:</\2>\s*)?$)",
+    re.IGNORECASE | re.DOTALL,
+)
+_COLOURED = re.compile(
+    r"<(font|span|c)[. ][^>]*>.*?(</\1>|$)|\{\\1?c&H.*", re.IGNORECASE | re.DOTALL
+)
 _CHANGE = ("-", ">>")
+_SOMEONE_ELSE = re.compile(rf"\n[-\u2013\u2014]|>>|\b(?:{_NUMBERED}|Interviewer|INTERVIEWER)")
 
 
 class Entry(NamedTuple):
@@ -46,34 +65,70 @@ class Entry(NamedTuple):
 
 
 def named(
-    cues: Sequence[Entry], texts: Sequence[str], titles: Sequence[str] = ()
+    path: Path,
+    cues: Sequence[Entry],
+    texts: Sequence[str],
+    titles: Sequence[str] = (),
+    places: Sequence[str] = (),
 ) -> Iterator[Entry]:
-    """The cues under the names that their texts give. If none does, they stay as they are."""
-    names = _speakers(texts, titles)
-    found = any(map(any, names))
-    for cue, own in zip(cues, names, strict=True):
-        yield from (cue._replace(speaker=name) for name in own) if found else [cue]
+    """The cues under the names that their texts give. If none does, they stay as they are.
 
-
-def _speakers(texts: Sequence[str], titles: Sequence[str] = ()) -> list[list[str]]:
-    """The people who speak in each of successive cues; "" stands for an unknown one.
-
-    ``titles`` are what stands above each cue, such as WebVTT's identifiers.
+    ``titles`` stand above each cue, as WebVTT's identifiers do. ``places`` say where it is shown.
     """
     plain = [_SOUND.sub("", html.unescape(_STYLE.sub("", text))).strip() for text in texts]
+    looks = [_looks(text) or [place or ""] for text, place in zip_longest(texts, places)]
     names = [[html.unescape(name) for name in _VOICE.findall(text)] for text in texts]
     if not any(names):
         labels = _labels(plain)
-        found = [_headings(titles), labels, [] if labels and labels[0] else _openings(plain)]
-        names = max(found, key=lambda each: sum(map(bool, each))) or names
-    return _continued(names, plain)
+        openings = [] if labels and labels[0] else _beside(plain, 0)
+        names = _fullest(_headings(titles), labels, openings)
+    nameless = all(NOBODY.fullmatch(caseless(cue.speaker)) for cue in cues)
+    if nameless and not any(own[0] for own in names if own) and (closing := _closing(plain)):
+        names = closing  # It may end a turn's first cue or its last, so no other cue goes with it.
+    elif any(names):
+        names = _continued(names, plain, looks)
+    elif nameless and len(set().union(*looks)) > 1:
+        names = looks
+    elif nameless:
+        _check_one_speaker(path, cues, plain)
+    for cue, own in zip_longest(cues, names):
+        yield from (cue._replace(speaker=name) for name in own or [""]) if any(names) else [cue]
 
 
-def _openings(texts: Sequence[str]) -> list[list[str]]:
-    """Names on a first line or before a dash: in every cue, or only where the speaker changes."""
-    parts = [_AFTER_A_NAME.split(text) for text in texts]
-    on_change = [first if words else "" for first, *words in parts]
-    every = _headings([first for first, *_ in parts])
+def _fullest(*readings: list[list[str]]) -> list[list[str]]:
+    """The first of those that name the most cues."""
+    return max(readings, key=lambda names: sum(map(bool, names)))
+
+
+def _closing(texts: Sequence[str]) -> list[list[str]]:
+    """Names after the words."""
+    labels = ["".join(_LAST_LABEL.findall(text)) for text in texts]
+    return _fullest(_labels(labels), _beside(texts, -1))
+
+
+def _looks(text: str) -> list[str]:
+    """How a cue's words are shown, as "yellow". Words that stand beside coloured ones are ""."""
+    looks = ["".join(found).lower() for found in _LOOK.findall(text)]
+    beside = _COLOURED.search(text) and re.search(r"\w", _STYLE.sub("", _COLOURED.sub("", text)))
+    return list(dict.fromkeys([*looks, ""] if beside else looks))
+
+
+def _check_one_speaker(path: Path, cues: Sequence[Entry], texts: Sequence[str]) -> None:
+    """No name was found, so all cues would count as the subject's. Is that belied?"""
+    for number, (cue, text) in enumerate(zip(cues, texts, strict=True)):
+        if _SOMEONE_ELSE.search(f"\n{text}" if number else text.lstrip("> ")):
+            raise PlanumError(
+                f"{path}, {cue.place}: {' '.join(text.split())[:60]!r} suggests a second speaker, "
+                "but no names were found. Begin each turn with one, as in 'Anna: Yes.' If only the "
+                "subject speaks, leave this file out of the manifest."
+            )
+
+
+def _beside(texts: Sequence[str], end: int) -> list[list[str]]:
+    """Names on a first or last line, or beside a dash: in every cue, or where they change."""
+    parts = [_BESIDE_A_NAME.split(text) for text in texts]
+    on_change = [each[end] if len(each) > 1 else "" for each in parts]
+    every = _headings([each[end] for each in parts])
     return every or (_headings(on_change) if any(on_change[:1]) else [])
 
 
@@ -115,14 +170,17 @@ def _label(line: str) -> str:
     return "".join(label.groups("")).strip() if label else ""
 
 
-def _continued(names: list[list[str]], texts: Sequence[str]) -> list[list[str]]:
+def _continued(
+    names: list[list[str]], texts: Sequence[str], looks: Sequence[object]
+) -> list[list[str]]:
     """Where names stand only when the speaker changes, the cues between them go on with one."""
     order = [caseless(name) for cue in names for name in cue if name]
     repeats = sum(a == b for a, b in pairwise(order))
     on_change = len(set(order)) > 1 and repeats <= 0.1 * len(order)
     filled, last = [], ""
-    for cue, text in zip(names, texts, strict=True):
-        # A label that was not taken as a name, or a mark of change, may be anyone's.
+    for number, (cue, text) in enumerate(zip(names, texts, strict=True)):
+        # A label that was not taken as a name, a mark of change or a new colour may be anyone's.
+        last = last if looks[number] == looks[number - 1] else ""
         goes_on = on_change and not text.startswith(_CHANGE) and not _label(text.split("\n")[0])
         filled.append([name or (last if goes_on else "") for name in cue or [""]])
         last = filled[-1][-1]

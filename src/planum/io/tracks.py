@@ -9,7 +9,7 @@ import pandas as pd
 
 from planum.core import limits
 from planum.core.errors import PlanumError
-from planum.io.tables import read_numbers
+from planum.io.number_tables import read_numbers
 
 TIME_ALIASES = {"time": ("timestamp", "time_s", "time_sec", "time_seconds", "seconds")}
 _COUNTERS = ("frame", "index", "unnamed_0")
@@ -80,7 +80,6 @@ def assemble(
     times_s: np.ndarray,
     valid: np.ndarray,
     path: str | Path,
-    notes: tuple[str, ...] = (),
 ) -> Track:
     """Put rows in order of time, keep one per instant, and note what was irregular."""
     if (untimed := ~np.isfinite(times_s)).any():
@@ -113,7 +112,7 @@ def assemble(
         "frames lost for having two sets of values": len(contested),
         "gaps where frames are missing": int((steps > 1.75).sum()),
     }
-    notes += tuple(f"{what}: {count}" for what, count in counts.items() if count)
+    notes = tuple(f"{what}: {count}" for what, count in counts.items() if count)
     if np.mean(np.abs(steps - 1) > 0.2) > 0.1:
         notes += ("the frame rate varies",)
     return Track(times_s, values.take(first, axis=1), tuple(frame.columns), valid, rate_hz, notes)

@@ -83,7 +83,7 @@ def read_turn_table(path: Path) -> Iterator[Entry]:
             speaker, recording = cells.get("speaker", ""), cells.get("recording", "")
             entries.append(Entry(f"row {row}", start_s, stop_s, speaker, recording))
             texts.append(cells.get("text", ""))
-    yield from named(entries, texts) if len({e.speaker for e in entries}) == 1 else entries
+    yield from named(path, entries, texts) if len({e.speaker for e in entries}) == 1 else entries
 
 
 def like_milliseconds(starts: np.ndarray, stops: np.ndarray) -> bool:

@@ -13,19 +13,13 @@ from planum.core.errors import PlanumError
 from planum.io.cells import caseless, listing
 from planum.io.files import reading, suffix
 from planum.io.notes import note
-from planum.io.speakers import Entry
+from planum.io.speakers import NOBODY, Entry
 from planum.io.turn_tables import like_milliseconds
 from planum.io.turns_formats import FORMATS
 
 #: What ``planum prepare`` calls a recording's voices, and speech that is not clearly either's.
 VOICES, UNSURE = ("voice-1", "voice-2"), "unsure"
 _TOUCHING_S = 1e-6
-# What programs call a tier or a speaker that nobody has named.
-_NOBODY = re.compile(
-    r"(?:(?:<na>|unknown|unnamed|none|default|silence|speech|speaking|sound|sounding|voiced?|vad"
-    r"|activity|text|transcript|transcription|orthography|word|phone|phrase|sentence|segment"
-    r"|utterance|turn|tier\d*|label|annotation|ipu)s?[-_]?){0,3}"
-)
 _INTERVIEWER = re.compile(r"(interviewer|inv|examiner|investigator|ellie)[\W_\d]*")
 
 
@@ -70,7 +64,7 @@ def read_turns(path: str | Path, *, recording: str | Sequence[str] | None = None
 
 def names_nobody(turns: Iterable[Turn]) -> bool:
     """Whether the turns say only when somebody speaks, and not who."""
-    return all(_NOBODY.fullmatch(caseless(turn.speaker)) for turn in turns)
+    return all(NOBODY.fullmatch(caseless(turn.speaker)) for turn in turns)
 
 
 def subject_spans(turns: Sequence[Turn], speaker: str | None, path: str | Path) -> np.ndarray:

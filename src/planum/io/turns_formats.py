@@ -47,13 +47,16 @@ def _rttm(path: Path) -> Iterator[Entry]:
         yield Entry(f"line {number}", start_s, round(start_s + length_s, 9), turn[4], turn[1])
 
 
+_PLACE = re.compile(r"(?:align|region):(\S+)")
+
+
 def _captions(path: Path) -> Iterator[Entry]:
     """WebVTT and SRT."""
     text = read_text(path)
     if _is_unpadded(text):
         text = re.sub(r"(:\d+\.)(\d+)", lambda time: time[1] + time[2].zfill(3), text)
         note("its milliseconds are not padded, as from Teams, so 2.90 was read as 2.090 s")
-    cues, titles, texts = [], [], []
+    cues, titles, texts, places = [], [], [], []
     title, in_cue = "", False
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if "-->" in line or (not in_cue and re.match(r"\d+:\d\d[:.,]\d", line)):
@@ -67,6 +70,7 @@ def _captions(path: Path) -> Iterator[Entry]:
             cues.append(Entry(f"line {number}", start_s, stop_s, ""))
             titles.append(title)
             texts.append("")
+            places.append("".join(_PLACE.findall(end)))
             title, in_cue = "", True
         elif not in_cue:
             title = line
@@ -74,7 +78,7 @@ def _captions(path: Path) -> Iterator[Entry]:
             texts[-1] += f"{line}\n"
         elif texts[-1]:  # A blank line ends a cue, once it has some text.
             in_cue = False
-    yield from named(cues, texts, titles)
+    yield from named(path, cues, texts, titles, places)
 
 
 def _is_unpadded(captions: str) -> bool:
@@ -108,6 +112,9 @@ def _chat(path: Path) -> Iterator[Entry]:
         note(f"{untimed} of {len(utterances)} utterances have no time, and are left out")
 
 
+_WHO = re.compile(r"(speaker|spk|talker|person|participant|voice)(id|name|tag|index|n\w{1,5})?$")
+
+
 def _json(path: Path) -> Iterator[Entry]:
     """WhisperX and AWS Transcribe. A segment in which the speaker changes is read word by word."""
     document = json.loads(read_text(path))
@@ -129,7 +136,7 @@ def _json(path: Path) -> Iterator[Entry]:
     if any(entry.speaker for entry in entries):
         yield from entries
     else:
-        yield from named(entries, [str(segment.get("text", "")) for segment in segments])
+        yield from named(path, entries, [str(segment.get("text", "")) for segment in segments])
 
 
 def _segments(part: Any) -> list[Any] | None:
@@ -153,7 +160,8 @@ def _segment(place: str, fields: Mapping[str, Any]) -> Entry:
 
     start_s = float(first(["start", "start_time"], math.nan))
     stop_s = float(first(["end", "end_time", "stop"], math.nan))
-    speaker = first([*SPEAKER_COLUMNS, "channel_label", "label"], "")
+    alike = [key for key in given if _WHO.search(key)]
+    speaker = first([*SPEAKER_COLUMNS, *alike, "channel_label", "channel", "label", "name"], "")
     return Entry(place, start_s, stop_s, str(speaker))
 
 
@@ -161,7 +169,7 @@ _PAUSES = ("sil", "silent", "silence", "<sil>", "sp", "pause")
 Annotations = list[tuple[Entry, str]]
 
 
-def _of_tiers(annotations: Annotations) -> Iterator[Entry]:
+def _of_tiers(path: Path, annotations: Annotations) -> Iterator[Entry]:
     """A tier per speaker, or one tier whose labels name the speakers. Entries name their tier."""
     spoken = [(entry, label) for entry, label in annotations if caseless(label) not in _PAUSES]
     of_names = [each for each in spoken if caseless(each[0].speaker) in ("speaker", "speakers")]
@@ -171,7 +179,7 @@ def _of_tiers(annotations: Annotations) -> Iterator[Entry]:
     elif of_names or 1 < len(set(labels)) < min(len(labels), 10):
         yield from (entry._replace(speaker=label) for entry, label in of_names or spoken)
     else:
-        yield from named(entries, labels)
+        yield from named(path, entries, labels)
 
 
 def _textgrid(path: Path) -> Iterator[Entry]:
@@ -186,7 +194,7 @@ def _textgrid(path: Path) -> Iterator[Entry]:
         if label.strip() and start != stop:
             entry = Entry(f"tier {tier}, at {float(start):g} s", float(start), float(stop), owner)
             annotations.append((entry, label))
-    return _of_tiers(annotations)
+    return _of_tiers(path, annotations)
 
 
 def _elan(path: Path) -> Iterator[Entry]:
@@ -208,7 +216,7 @@ def _elan(path: Path) -> Iterator[Entry]:
             stop_s = slots_s.get(mark.get("TIME_SLOT_REF2"), math.nan)
             entry = Entry(f"tier {name}, annotation {number}", start_s, stop_s, name)
             annotations.append((entry, mark.findtext("ANNOTATION_VALUE", "")))
-    return _of_tiers(annotations)
+    return _of_tiers(path, annotations)
 
 
 FORMATS: dict[str, tuple[str, Callable[[Path], Iterator[Entry]]]] = {

@@ -10,8 +10,9 @@ from typing import cast
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems, require
+from planum.io.files import locate
 from planum.io.ledger import Ledger, ledger_over
-from planum.io.manifest import FILE_COLUMNS, Manifest, locate, read_manifest
+from planum.io.manifest import FILE_COLUMNS, Manifest, read_manifest
 from planum.io.tables import write_table
 from planum.io.workspace import Workspace
 from planum.storage.outputs import claim

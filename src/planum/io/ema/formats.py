@@ -10,7 +10,7 @@ import scipy.io
 
 from planum.core import limits
 from planum.io.files import read_bytes
-from planum.io.tables import read_numbers
+from planum.io.number_tables import read_numbers
 from planum.io.tracks import TIME_ALIASES
 
 Parsed = tuple[np.ndarray, dict[str, np.ndarray]]

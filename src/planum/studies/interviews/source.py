@@ -9,7 +9,8 @@ from functools import partial
 import pandas as pd
 
 from planum.core.errors import PlanumError, Problems
-from planum.io.manifest import Manifest, locate
+from planum.io.files import locate
+from planum.io.manifest import Manifest
 from planum.io.notes import summary
 from planum.io.workspace import Workspace
 from planum.studies.interviews import sampling

@@ -9,7 +9,7 @@ import numpy as np
 
 from planum.core.errors import PlanumError, Problems
 from planum.io.cache import Cache
-from planum.io.manifest import locate
+from planum.io.files import locate
 from planum.io.notes import note, noting
 from planum.io.turns import UNSURE, VOICES, Turn, names_nobody, read_turns, subject_spans
 from planum.io.video import has_pictures

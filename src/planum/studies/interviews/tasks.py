@@ -10,7 +10,8 @@ import pandas as pd
 from planum.core import limits
 from planum.core.errors import PlanumError
 from planum.io.cells import listing, name_key
-from planum.io.manifest import Manifest, commonest_spelling
+from planum.io.labels import commonest_spelling
+from planum.io.manifest import Manifest
 from planum.studies.interviews import sampling
 from planum.studies.interviews.pools import Pool
 from planum.studies.interviews.settings import InterviewSettings

@@ -13,9 +13,11 @@ from planum.core.errors import PlanumError, Problems
 from planum.io.bids import find_confounds, read_timing
 from planum.io.cache import Cache
 from planum.io.cells import column_name, listing, numbers
-from planum.io.events import check_fit, find_stimulus, read_confounds, read_events
+from planum.io.confounds import read_confounds
+from planum.io.events import check_fit, find_stimulus, read_events
+from planum.io.files import locate
 from planum.io.images import Image
-from planum.io.manifest import Manifest, locate
+from planum.io.manifest import Manifest
 from planum.io.notes import noting
 from planum.io.query import select
 from planum.studies.listeners.settings import BrainSettings

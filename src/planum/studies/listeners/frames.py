@@ -16,7 +16,7 @@ from planum.core.balance import divides
 from planum.core.errors import NoFiles, PlanumError
 from planum.core.inputs import CachedArray, Inputs, VolumeLayout
 from planum.core.study import Study
-from planum.io.events import read_confounds
+from planum.io.confounds import read_confounds
 from planum.io.images import Grid, Image
 from planum.io.workspace import Workspace
 from planum.studies.listeners.cleaning import cleaned, nuisance_regressors, training_scans

@@ -16,7 +16,8 @@ from planum.core.study import Study
 from planum.io.bids import list_fmriprep
 from planum.io.cells import numbers
 from planum.io.images import Image, open_image
-from planum.io.manifest import Manifest, commonest_spelling
+from planum.io.labels import commonest_spelling
+from planum.io.manifest import Manifest
 from planum.io.notes import summary
 from planum.io.query import select
 from planum.io.tables import read_table
