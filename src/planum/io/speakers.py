@@ -40,7 +40,7 @@ _ROLE = re.compile(
     rf"{_NUMBERED}|[A-Z]{{1,12}}[ _]?\d*|(?i:interviewe[re]|participant|patient|subject|doctor"
     r"|clinician|therapist|examiner|researcher|investigator|client)[ _]?\d*"
 )
-_LAST_LABEL = re.compile(r"(?<=\S) *([\[(\u3010\uff08][^\])\n]{1,60}[\])\u3011\uff09])\W?$")
+_LAST_LABEL = re.compile(r"(?<=\S)\s*([\[(\u3010\uff08][^\])\n]{1,60}[\])\u3011\uff09])\W?$")
 # A colour, a class or a place on the screen; or italics or bold for the whole cue.
 _LOOK = re.compile(
     r"""(?:(?:colou?r|class) ?[=:] ?["']?|<[cv]\.|\\1?c&H|\\an)([#\w.-]+)"""
