@@ -185,8 +185,8 @@ def _rivals(checks: Sequence[Metrics]) -> Iterator[str]:
         else:
             adds = "adds nothing clear" if check["could_explain"] else "adds"
             yield (
-                f"The label can also be predicted from {named(check)} alone. The model {adds} to "
-                f"that ({_left(check)})."
+                f"The model {adds} to what {named(check)} can tell about the label "
+                f"({_left(check)})."
             )
 
 
