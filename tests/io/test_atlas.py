@@ -144,3 +144,10 @@ def test_images_outside_the_atlas_s_space_are_refused(data, tmp_path):
     }.items():
         with pytest.raises(PlanumError, match=reason):
             check(path)
+
+
+def test_a_named_table_may_end_in_capitals_and_says_why_it_cannot_be_read(toy):
+    (names := toy.with_name("NAMES.CSV")).write_text(TABLES["toy.csv"])
+    assert read_atlas(toy, names).names[3] == "Vermis_3"
+    with pytest.raises(PlanumError, match=r"lost\.csv does not exist"):
+        read_atlas(toy, toy.with_name("lost.csv"))

@@ -105,6 +105,7 @@ FORMS = {
     "elan_seconds.txt": rows("{who}\t\t{a}\t{b}\t{d}\t{text}"),
     "elan_ms.txt": rows("{who}\t\t{ms[0]}\t{ms[1]}\t{text}"),
     "elan_one_tier.txt": rows("default\t\t{a}\t{b}\t{who}"),
+    "quoted.csv": rows('"{who}","{a}","{b}"\n,,'),
     "bare.csv": rows("{who},{a},{b}"),
     "whisper.tsv": rows("{ms[0]}\t{ms[1]}\t[{who}]: {text}", "start\tend\ttext\n"),
     "aws.json": aws,
@@ -182,6 +183,15 @@ def test_a_cue_s_place_on_the_screen_tells_speakers_apart(read):
     assert read("a.vtt", text)[0] == [(0, 4, "left"), (4, 9, "right")]
 
 
+@pytest.mark.parametrize(
+    "form", ["{who} {text}", "{text} -{who}", "@{who}; {text}", '<span title="{who}">{text}</span>']
+)
+def test_two_names_are_found_however_they_are_written(read, form):
+    names = ["Lee", "Zoë", "Zoë", "Lee", "Zoë"]
+    texts = [form.format(who=who, text=text) for who, text in zip(names, WORDS, strict=True)]
+    assert [turn.speaker for turn in read("a.srt", captions(*texts))[0]] == names
+
+
 def test_one_colour_or_a_stressed_word_is_no_second_speaker(read):
     assert names_nobody(read("a.srt", captions("<c.white>a</c>", "<c.white>b\nc</c>"))[0])
     assert names_nobody(read("a.srt", captions(">> a", "<i>b</i> c", "d (I think) e"))[0])
@@ -216,6 +226,11 @@ def test_utterances_without_a_time_are_noted(read):
 def test_milliseconds_under_a_plain_header_are_refused(read):
     with pytest.raises(PlanumError, match=r"milliseconds.*start_ms"):
         read("a.csv", "start,stop,speaker\n200,4000,I\n4100,9000,P\n")
+
+
+def test_points_between_thousands_of_milliseconds_are_refused(read):
+    with pytest.raises(PlanumError, match="points between thousands"):
+        read("a.csv", "start_ms;stop_ms;who\n1.200;4.000;I\n4.100;9.000;P\n9.500;20.000;I\n")
 
 
 def test_a_textgrid_may_hold_exponents(read):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -15,7 +15,7 @@ from scipy import ndimage
 
 from planum.core.errors import PlanumError
 from planum.io.cells import is_number, numbers
-from planum.io.files import read_text, visible
+from planum.io.files import read_text, reading, suffix, visible
 from planum.io.images import Grid, Image, read_volume, stem
 from planum.io.tables import read_table
 
@@ -169,7 +169,8 @@ def _names(atlas: Path, labels: set[int], given: str | Path | None) -> dict[int,
     fitting: dict[int, list[dict[int, str]]] = {}
     for path in [Path(given)] if given else beside:
         shared = len(commonprefix([path.name.lower(), stem(atlas).lower()]))  # noqa: RUF071
-        with suppress(PlanumError, ElementTree.ParseError, OSError, ValueError):
+        # Any file may lie beside an atlas. Only the one that was named has to be a table.
+        with nullcontext() if given else suppress(PlanumError), reading(path, "an atlas's names"):
             for named in _numberings(path):
                 # A longer table under another name is probably that of another version.
                 own = given or shared == len(stem(atlas)) or len(named) <= len(labels) + 1
@@ -189,7 +190,7 @@ def _names(atlas: Path, labels: set[int], given: str | Path | None) -> dict[int,
 
 def _numberings(path: Path) -> Iterator[dict[int, str]]:
     """Each way in which a file numbers regions. AAL's text files give an index and a code."""
-    if path.suffix == ".xml":
+    if suffix(path) == ".xml":
         root = ElementTree.parse(path)
         # FSL numbers a probabilistic atlas's volumes from 0, and its summary's regions from 1.
         first = root.findtext("header/type", "").strip().lower().startswith("probab")
@@ -198,14 +199,14 @@ def _numberings(path: Path) -> Iterator[dict[int, str]]:
             number = int(region.get("index") or region.findtext("index", "")) + first
             named[number] = region.findtext("name", region.text or "").strip()
         yield named
-    elif path.suffix == ".txt":
+    elif suffix(path) == ".txt":
         lines = [line.partition("#")[0].strip() for line in read_text(path).splitlines()]
         lines = [line for line in lines if any(map(str.isdigit, line.split()))]  # Not a header.
         rows, names = [line.split() for line in lines], list(map(_name_in, lines))
         for column in zip(*rows, strict=False):
             if all(map(str.isdigit, column)) and len(set(column)) == len(column):  # No colour.
                 yield dict(zip(map(int, column), names, strict=True))
-    elif path.suffix in (".csv", ".tsv", ".xlsx"):
+    elif suffix(path) in (".csv", ".tsv", ".xlsx"):
         table = read_table(path)
         numeric = [name for name in table if all(map(is_number, table[name]))]
         name = next((n for n in _NAME_COLUMNS if n in table and n not in numeric), None)

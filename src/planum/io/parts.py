@@ -102,7 +102,7 @@ def _jumps(file: Part) -> list[int]:
     starts, last_s = [0], None
     with file.open() as container, suppress(av.FFmpegError):
         if container.format.flags & av.format.Flags.ts_discont.value:
-            for packet in container.demux(container.streams[0]):
+            for packet in container.demux((container.streams.video or container.streams.audio)[:1]):
                 if packet.dts is not None and packet.pos is not None:
                     time_s = packet.dts * packet.time_base
                     if last_s is not None and not -0.1 < time_s - last_s < _LONGEST_DROPOUT_S:

@@ -2,9 +2,9 @@
 
 import html
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, zip_longest
+from itertools import pairwise, starmap, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ NOBODY = re.compile(
     r"|activity|text|transcript|transcription|orthography|word|phone|phrase|sentence|segment"
     r"|utterance|turn|tier\d*|label|annotation|ipu)s?[-_]?){0,3}"
 )
-_VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s([^<>]*)>")
+_VOICE = re.compile(r"<[vV](?:\.[^\s>]*)?\s([^<>]*)>")
 # Tags, Markdown's bold, and the time stamps that transcribers put beside a name.
 _STYLE = re.compile(
     r"</?(?:[ibucv]|font|lang|ruby|rt|span)(?:[.\s][^<>]*)?>|\{\\[^}]*\}|\*\*"
@@ -47,6 +47,7 @@ _LOOK = re.compile(
     r"|^<([ib])>(?=(?:(?!</\2>).)*(?:</\2>\s*)?$)",
     re.IGNORECASE | re.DOTALL,
 )
+_PLACE = re.compile(r"(?:align|region):(\S+)")
 _COLOURED = re.compile(
     r"<(font|span|c)[. ][^>]*>.*?(</\1>|$)|\{\\1?c&H.*", re.IGNORECASE | re.DOTALL
 )
@@ -69,14 +70,14 @@ def named(
     cues: Sequence[Entry],
     texts: Sequence[str],
     titles: Sequence[str] = (),
-    places: Sequence[str] = (),
+    settings: Sequence[str] = (),
 ) -> Iterator[Entry]:
     """The cues under the names that their texts give. If none does, they stay as they are.
 
-    ``titles`` stand above each cue, as WebVTT's identifiers do. ``places`` say where it is shown.
+    ``titles`` stand above each cue, as WebVTT's identifiers do. ``settings`` follow its times.
     """
     plain = [_SOUND.sub("", html.unescape(_STYLE.sub("", text))).strip() for text in texts]
-    looks = [_looks(text) or [place or ""] for text, place in zip_longest(texts, places)]
+    looks = [_looks(*cue) for cue in zip_longest(texts, settings, fillvalue="")]
     names = [[html.unescape(name) for name in _VOICE.findall(text)] for text in texts]
     if not any(names):
         labels = _labels(plain)
@@ -90,7 +91,9 @@ def named(
     elif nameless and len(set().union(*looks)) > 1:
         names = looks
     elif nameless:
-        _check_one_speaker(path, cues, plain)
+        names = _marked(list(starmap(_edges, zip_longest(texts, titles, settings, fillvalue=""))))
+        if not names:
+            _check_one_speaker(path, cues, plain)
     for cue, own in zip_longest(cues, names):
         yield from (cue._replace(speaker=name) for name in own or [""]) if any(names) else [cue]
 
@@ -106,11 +109,38 @@ def _closing(texts: Sequence[str]) -> list[list[str]]:
     return _fullest(_labels(labels), _beside(texts, -1))
 
 
-def _looks(text: str) -> list[str]:
+def _looks(text: str, settings: str) -> list[str]:
     """How a cue's words are shown, as "yellow". Words that stand beside coloured ones are ""."""
     looks = ["".join(found).lower() for found in _LOOK.findall(text)]
     beside = _COLOURED.search(text) and re.search(r"\w", _STYLE.sub("", _COLOURED.sub("", text)))
-    return list(dict.fromkeys([*looks, ""] if beside else looks))
+    return (
+        list(dict.fromkeys([*looks, ""] if beside else looks)) or _PLACE.findall(settings) or [""]
+    )
+
+
+def _edges(text: str, title: str, settings: str) -> list[str]:
+    """The words that may be a cue's name: its first and last, and those that are not spoken."""
+    spoken = re.findall(r"\w+", _STYLE.sub("", text))
+    unspoken = re.findall(r"\w+", " ".join([title, settings, *_STYLE.findall(text)]))
+    words = [*spoken[:1], *spoken[-1:], *unspoken]
+    return [word for word in words if word[0].isalpha() and not word.islower()]
+
+
+def _marked(cues: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Two names, however they are written: every cue holds one of them, and none holds both."""
+    holders = defaultdict(set)
+    for number, words in enumerate(cues):
+        for word in words:
+            holders[word].add(number)
+    # In fewer cues, two words of ordinary speech may do so by chance.
+    by_cues = {
+        frozenset(held): word for word, held in holders.items() if len(held) > 1 and len(cues) > 4
+    }
+    everyone = frozenset(range(len(cues)))
+    for held, word in by_cues.items():
+        if other := len(held) >= len(cues) / 2 and by_cues.get(everyone - held):
+            return [[word if number in held else other] for number in range(len(cues))]
+    return []
 
 
 def _check_one_speaker(path: Path, cues: Sequence[Entry], texts: Sequence[str]) -> None:

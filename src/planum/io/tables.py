@@ -51,12 +51,12 @@ def read_headless(path: Path, is_value: Callable[[str], bool]) -> pd.DataFrame |
     """A text table with numbered columns, if it has no header: its first row has two values."""
     if suffix(path) not in (".txt", ".tsv", ".csv"):
         return None
-    lines = read_text(path).split("\n")
-    rows = {number: line for number, line in enumerate(lines, start=1) if line.strip()}
+    lines = enumerate(read_text(path).split("\n"), start=1)
+    rows = {number: line.rstrip(" ") for number, line in lines if line.strip(f"{SEPARATORS} ")}
     first = next(iter(rows.values()), "")
-    for separator in ("\t", ";", ",", None):
-        if sum(is_value(cell.strip()) for cell in first.split(separator)) >= 2:
-            cells = [[clean(cell) for cell in line.split(separator)] for line in rows.values()]
+    for separator in "\t;, ":
+        if sum(is_value(cell.strip()) for cell in _cells(first, separator)) >= 2:
+            cells = [list(map(clean, _cells(line, separator))) for line in rows.values()]
             columns = dict(enumerate(zip_longest(*cells, fillvalue="")))
             return pd.DataFrame(columns, list(rows), dtype=object)
     return None
@@ -77,11 +77,15 @@ def _lines(text: str) -> Iterator[str]:
     return (line[0] for line in re.finditer(r".*\n|.+", text))
 
 
-def _peek(text: str, separator: str) -> Iterator[list[str]]:
-    """Each line split on its own, since under a wrong separator a quote may never close."""
-    return (
-        next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
-        for line in _lines(text)
+def _cells(line: str, separator: str) -> list[str]:
+    """A line split on its own, since under a wrong separator a quote may never close."""
+    return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
+
+
+def _separator(text: str, header: Header) -> str:
+    """The one that best splits the header."""
+    return max(
+        SEPARATORS, key=lambda each: header.find(_cells(row, each) for row in _lines(text))[0]
     )
 
 
@@ -94,7 +98,7 @@ def read_under(path: Path, header: Header, limit: limits.Limit) -> pd.DataFrame:
             with open_sheet(path, header) as rows:
                 return _tabulate(path, rows, header)
         text = read_text(path, limit)
-        separator = max(SEPARATORS, key=lambda separator: header.find(_peek(text, separator))[0])
+        separator = _separator(text, header)
         if _has_bare_decimal_commas(text):
             text, separator = text.replace(", ", ";"), ";"
         table = _tabulate(path, lambda: _csv_rows(path, text, separator), header)

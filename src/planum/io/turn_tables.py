@@ -65,7 +65,7 @@ def read_turn_table(path: Path) -> Iterator[Entry]:
     else:
         stops_s = starts_s + _in_seconds(table, "duration", path)
     # Whisper's TSV names no unit, and nor does ELAN's export without a header.
-    unitless = bare is not None or list(table) == ["start", "stop", "text"]
+    unitless = bare is not None or set(table) == {"start", "stop", "text"}
     if unitless and like_milliseconds(starts_s, stops_s):
         starts_s, stops_s = starts_s / 1000, stops_s / 1000
         note("its times were read as milliseconds")

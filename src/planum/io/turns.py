@@ -20,6 +20,7 @@ from planum.io.turns_formats import FORMATS
 #: What ``planum prepare`` calls a recording's voices, and speech that is not clearly either's.
 VOICES, UNSURE = ("voice-1", "voice-2"), "unsure"
 _TOUCHING_S = 1e-6
+_SHORTEST_USUAL_S = 0.025  # Less than any speech sound.
 _INTERVIEWER = re.compile(r"(interviewer|inv|examiner|investigator|ellie)[\W_\d]*")
 
 
@@ -130,6 +131,11 @@ def _check_times(entries: list[Entry], path: Path) -> None:
             f"{path}: its usual turn lasts {np.median(stops_s - starts_s):,.0f} s, so its times "
             "seem to be in milliseconds. Give them in seconds, or in a table call the columns "
             "start_ms and stop_ms."
+        )
+    if len(entries) > 2 and 0 < (usual_s := np.median(stops_s - starts_s)) < _SHORTEST_USUAL_S:
+        raise PlanumError(
+            f"{path}: its usual turn lasts {usual_s:.2g} s. Give times in seconds, with no points "
+            "between thousands."
         )
     for entry in entries:
         hours = max(abs(entry.start_s), abs(entry.stop_s)) / 3600

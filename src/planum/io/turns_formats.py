@@ -47,16 +47,13 @@ def _rttm(path: Path) -> Iterator[Entry]:
         yield Entry(f"line {number}", start_s, round(start_s + length_s, 9), turn[4], turn[1])
 
 
-_PLACE = re.compile(r"(?:align|region):(\S+)")
-
-
 def _captions(path: Path) -> Iterator[Entry]:
     """WebVTT and SRT."""
     text = read_text(path)
     if _is_unpadded(text):
         text = re.sub(r"(:\d+\.)(\d+)", lambda time: time[1] + time[2].zfill(3), text)
         note("its milliseconds are not padded, as from Teams, so 2.90 was read as 2.090 s")
-    cues, titles, texts, places = [], [], [], []
+    cues, titles, texts, settings = [], [], [], []
     title, in_cue = "", False
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if "-->" in line or (not in_cue and re.match(r"\d+:\d\d[:.,]\d", line)):
@@ -70,7 +67,7 @@ def _captions(path: Path) -> Iterator[Entry]:
             cues.append(Entry(f"line {number}", start_s, stop_s, ""))
             titles.append(title)
             texts.append("")
-            places.append("".join(_PLACE.findall(end)))
+            settings.append(" ".join(end.split()[1:]))
             title, in_cue = "", True
         elif not in_cue:
             title = line
@@ -78,7 +75,7 @@ def _captions(path: Path) -> Iterator[Entry]:
             texts[-1] += f"{line}\n"
         elif texts[-1]:  # A blank line ends a cue, once it has some text.
             in_cue = False
-    yield from named(path, cues, texts, titles, places)
+    yield from named(path, cues, texts, titles, settings)
 
 
 def _is_unpadded(captions: str) -> bool:
