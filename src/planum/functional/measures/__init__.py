@@ -26,7 +26,7 @@ MEASURES: Mapping[str, tuple[str, str]] = {
     "jitter_pct": ("Jitter", "%"),
     "shimmer_pct": ("Shimmer", "%"),
     "hnr_db": ("Harmonics-to-noise ratio", "dB"),
-    "cpps_db": ("Smoothed cepstral peak prominence", "dB"),
+    "cpps_db": ("Cepstral prominence (CPPS)", "dB"),
     "spectral_tilt_db": ("Spectral tilt", "dB"),
     "vowel_space_st2": ("Vowel space", "semitones²"),
 }
