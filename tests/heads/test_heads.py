@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from planum.core.errors import PlanumError
-from planum.core.targets import Classes
+from planum.core.targets import Classes, target_of
 from planum.core.vote import vote
 from planum.heads.fusion import EqualFusion, WeightedFusion
 from planum.heads.kernel import SVM, Logistic, Ridge, svm_grid
@@ -198,3 +198,40 @@ def test_an_svm_that_learns_nothing_does_not_tell_which_class_was_held_out(head)
             weights = TWO.weights(y[None, kept], np.ones((1, 22)), subjects[kept])[0]
             right += list(head.fit(x[kept], y[kept], weights).predict(x[~kept]) == y[~kept])
     assert 0.35 < np.mean(right) < 0.6
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_an_svm_that_is_finished_in_rounds_matches_scikit_learn(kernel):
+    rng = np.random.default_rng(0)
+    y = np.arange(1300) % 2
+    x, new = rng.normal(size=(1300, 20)) + 0.1 * y[:, None], rng.normal(size=(50, 20))
+    ours = SVM(kernel=kernel, C=3, standardise=False).fit(x, y)
+    theirs = SVC(kernel=kernel, C=3, gamma="auto").fit(x, y)
+    np.testing.assert_allclose(
+        ours.decision_function(new), theirs.decision_function(new), atol=0.01
+    )
+
+
+@pytest.mark.parametrize("n_features", [3, 40, 200])
+@pytest.mark.parametrize("alpha", [1e-3, 50.0])
+def test_a_ridge_of_many_bootstraps_matches_scikit_learn_on_each(n_features, alpha):
+    rng = np.random.default_rng(n_features)
+    x, y = rng.normal(size=(70, n_features)), rng.normal(size=(30, 60))
+    weights = rng.poisson(1, y.shape).astype(float)
+    fitted = Ridge(alpha=alpha, standardise=False).solve(x[:60], y, weights, target_of(y[0]))
+    for scores, own, weight in zip(fitted.scores(x[60:]), y, weights, strict=True):
+        theirs = ReferenceRidge(alpha).fit(x[:60], own, weight)
+        np.testing.assert_allclose(scores[:, 0], theirs.predict(x[60:]), atol=1e-4)
+
+
+def test_a_linear_svm_is_known_to_be_slower_on_features_that_are_centred_per_person():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40, 4, 500)) / np.arange(1, 501) @ rng.normal(size=(500, 500))
+    labels = np.array([rng.permutation(160) % 2 for _ in range(3)])
+    head, target = SVM(kernel="linear"), target_of(labels[0])
+    centred = x - x.mean(axis=1, keepdims=True)
+    white, hard = (
+        head.hardness(each.reshape(160, -1), labels, target)
+        for each in (rng.normal(size=x.shape), centred)
+    )
+    assert white < 0.5 and hard > 5

@@ -54,7 +54,8 @@ class Plan:
 
     @cached_property
     def workload(self) -> Workload:
-        return Workload.of(self.stacker, self.parts)
+        permuted = self.resampling.replicates(3, 0, 0).labels[1:]
+        return Workload.of(self.stacker, self.parts, permuted)
 
     @property
     def notes(self) -> list[str]:

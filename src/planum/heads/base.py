@@ -57,6 +57,10 @@ class Head(Storable, ABC):
         """The rough cost of one fit, from which the number of permutations is set."""
         return 0.1
 
+    def hardness(self, features: np.ndarray, labels: np.ndarray, target: Target) -> float:
+        """How many times `nominal_seconds` it takes to fit these ``(replicate, row)`` labels."""
+        return 1.0
+
     def scaler(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What to subtract from each feature, and what to divide it by."""
         if not self.standardise:
@@ -64,3 +68,8 @@ class Head(Storable, ABC):
         mean = features.mean(axis=0, dtype=np.float64)
         spread = features.std(axis=0, dtype=np.float64)
         return mean, np.where(spread > 1e-12 * np.abs(mean), spread, 1.0)
+
+
+def n_problems(target: Target) -> int:
+    """How many times `Head.nominal_seconds` a fit to this target takes."""
+    return target.n_outputs if target.n_outputs > 2 else 1

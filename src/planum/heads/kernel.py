@@ -7,18 +7,20 @@ from itertools import product
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import BaseEstimator
 
 from planum.core.errors import PlanumError
 from planum.core.spec import Storable
 from planum.core.targets import Rating, Target, target_of
 from planum.core.vote import decide
-from planum.heads.base import Head
+from planum.heads.base import Head, n_problems
 from planum.heads.pairs import class_scores, pair_problems
-from planum.heads.smo import solve_duals
+from planum.heads.penalised import least_squares, logistic, penalised
+from planum.heads.smo import count_steps, solve_duals
 
 Outputs = tuple[np.ndarray, np.ndarray, np.ndarray | None, float | None]
+_TILE = 400  # Rows and columns of a part of the kernel that stays in the processor's cache.
+_MOST_COUNTED_ROWS = 1000  # With more, refitting is beyond the usual budget anyway.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +66,19 @@ def kernel_matrix(a: np.ndarray, b: np.ndarray, gamma: float | None) -> np.ndarr
 
     Distances are taken in float64, and the kernel is kept in float32, as LIBSVM keeps it.
     """
+    symmetric = a is b
     if gamma is not None:  # Two more columns turn one product into -gamma * |a - b|^2.
         a = np.column_stack([2 * gamma * a, -gamma * (a * a).sum(axis=1), np.ones(len(a))])
         b = np.column_stack([b, np.ones(len(b)), -gamma * (b * b).sum(axis=1)])
     kernel = np.empty((len(a), len(b)), dtype=np.float32)
-    step = max(2**17 // max(len(b), 1), min(a.shape[1], 512))  # Blocks that stay in the cache.
-    for start in range(0, len(a), step):
-        block = kernel[start : start + step]
-        block[:] = a[start : start + step] @ b.T
-        if gamma is not None:
-            np.exp(block.clip(min=-60, out=block), out=block)  # Denormal results would be slow.
+    for i in range(0, len(a), _TILE):
+        for j in range(i if symmetric else 0, len(b), _TILE):
+            tile = (a[i : i + _TILE] @ b[j : j + _TILE].T).astype(np.float32)
+            if gamma is not None:
+                np.exp(tile.clip(min=-60, out=tile), out=tile)  # Denormal results would be slow.
+            kernel[i : i + _TILE, j : j + _TILE] = tile
+            if symmetric and j > i:
+                kernel[j : j + _TILE, i : i + _TILE] = tile.T
     return kernel
 
 
@@ -112,30 +117,41 @@ class KernelHead(Head, BaseEstimator):
         scale_on: np.ndarray | None = None,
     ) -> FittedKernelHead:
         mean, scale = self.scaler(features if scale_on is None else scale_on)
-        mirrored, regression = target.n_outputs == 2, isinstance(target, Rating)
-        paired = 0 if self.one_versus_all or target.n_outputs < 3 else target.n_outputs
-        if paired:
-            wanted, weights = pair_problems(labels, weights, paired)
-        else:
-            wanted = target.ideal_scores(labels).swapaxes(1, 2)[:, int(mirrored) :]
-            weights = np.repeat(weights[:, None], wanted.shape[1], axis=1)
-        centre, spread = np.zeros((len(labels), 1)), np.ones((len(labels), 1))
-        if regression:
-            centre, spread = wanted.mean(axis=2), wanted.std(axis=2).clip(1e-12)
-            wanted = (wanted - centre[..., None]) / spread[..., None]
+        wanted, weights, centre, spread = self._problems(labels, weights, target)
         shape = wanted.shape[:2]
+        scaled = features - mean
+        scaled /= scale
         coef, bias, support, gamma = self.fit_outputs(
-            (features - mean) / scale,
+            scaled,
             np.ascontiguousarray(wanted.reshape(-1, len(features))),
             weights.reshape(-1, len(features)).astype(np.float64, copy=False),
-            regression,
+            isinstance(target, Rating),
         )
         # A linear head is kept as plain weights where those are the smaller.
         if support is not None and not gamma and min(len(coef), support.shape[1]) <= len(support):
             coef, support = coef @ support, None
         coef = coef.reshape(*shape, coef.shape[1]) * spread[..., None]
         bias = bias.reshape(shape) * spread + centre
+        mirrored, paired = target.n_outputs == 2, self._paired(target)
         return FittedKernelHead(mean, scale, coef, bias, support, gamma, mirrored, paired)
+
+    def _paired(self, target: Target) -> int:
+        return 0 if self.one_versus_all or target.n_outputs < 3 else target.n_outputs
+
+    def _problems(
+        self, labels: np.ndarray, weights: np.ndarray, target: Target
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """``(replicate, output, row)`` wanted scores and weights; a rating's centre and spread."""
+        if paired := self._paired(target):
+            wanted, weights = pair_problems(labels, weights, paired)
+        else:
+            wanted = target.ideal_scores(labels).swapaxes(1, 2)[:, int(target.n_outputs == 2) :]
+            weights = np.repeat(weights[:, None], wanted.shape[1], axis=1)
+        centre, spread = np.zeros((len(labels), 1)), np.ones((len(labels), 1))
+        if isinstance(target, Rating):
+            centre, spread = wanted.mean(axis=2), wanted.std(axis=2).clip(1e-12)
+            wanted = (wanted - centre[..., None]) / spread[..., None]
+        return wanted, weights, centre, spread
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.target_ = target_of(np.asarray(y))
@@ -190,16 +206,37 @@ class SVM(KernelHead):
         if self.kernel == "rbf":
             gamma = self.gamma or self.gamma_factor / features.shape[1]
         kernel = kernel_matrix(features, features, gamma)
-        bound = self.C * weights
-        lower, upper = -bound * (regression | (wanted < 0)), bound * (regression | (wanted > 0))
-        coef, bias = solve_duals(kernel, wanted, lower, upper)
+        coef, bias = solve_duals(kernel, wanted, *self._bounds(wanted, weights, regression))
         used = coef.any(axis=0)
         return coef[:, used], bias, features[used], gamma
 
+    def _bounds(
+        self, wanted: np.ndarray, weights: np.ndarray, regression: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        bound = self.C * weights
+        return -bound * (regression | (wanted < 0)), bound * (regression | (wanted > 0))
+
     def nominal_seconds(self, n_rows: int, n_features: int) -> float:
         # A linear margin takes many more steps where the classes cannot be separated.
-        steps = 1 + (4 if n_features > n_rows else self.C * n_features) * (self.kernel == "linear")
-        return 1e-9 * steps * n_rows * (n_rows + 150)
+        extra = self.C * n_features
+        if n_features > n_rows:
+            extra = min(extra, 15)
+        steps_per_row = 1 + extra if self.kernel == "linear" else 1
+        return steps_per_row * n_rows * _smo_step_seconds(n_rows)
+
+    def hardness(self, features: np.ndarray, labels: np.ndarray, target: Target) -> float:
+        """A linear margin's steps are counted. Smoothing or centring can multiply them by 100."""
+        n_rows, n_features = features.shape
+        if self.kernel != "linear" or n_rows > _MOST_COUNTED_ROWS:
+            return 1.0
+        mean, scale = self.scaler(features)
+        scaled = (features - mean) / scale
+        wanted, weights, _, _ = self._problems(labels, np.ones(labels.shape), target)
+        wanted, weights = wanted.reshape(-1, n_rows), weights.reshape(-1, n_rows)
+        bounds = self._bounds(wanted, weights, isinstance(target, Rating))
+        steps = count_steps(kernel_matrix(scaled, scaled, None), wanted, *bounds, 500 * n_rows)
+        steps_per_fit = n_rows + steps / len(labels) / n_problems(target)
+        return steps_per_fit * _smo_step_seconds(n_rows) / self.nominal_seconds(n_rows, n_features)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -221,7 +258,7 @@ class Logistic(KernelHead):
     ) -> Outputs:
         if regression:
             raise PlanumError("head=logistic needs classes. For a rating, use head=ridge.")
-        return _penalised(features, wanted, weights, 1 / self.C, logistic=True)
+        return *penalised(logistic, features, wanted, weights, 1 / self.C), None
 
     def nominal_seconds(self, n_rows: int, n_features: int) -> float:
         return 8 * _step_seconds(n_rows, n_features)
@@ -244,9 +281,8 @@ class Ridge(KernelHead):
     def fit_outputs(
         self, features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, regression: bool
     ) -> Outputs:
-        return _penalised(
-            features, wanted, weights, self.alpha or features.shape[1], logistic=False
-        )
+        alpha = self.alpha or features.shape[1]
+        return *penalised(least_squares, features, wanted, weights, alpha), None
 
     def nominal_seconds(self, n_rows: int, n_features: int) -> float:
         return _step_seconds(n_rows, n_features)
@@ -274,33 +310,8 @@ def svm_grid(
     ]
 
 
-def _penalised(
-    features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, penalty: float, logistic: bool
-) -> Outputs:
-    """Newton's method on all problems at once. Squared error needs one step."""
-    support = None
-    if features.shape[1] > len(features):  # The solution lies in the span of the rows.
-        values, vectors = np.linalg.eigh(features @ features.T)
-        root = np.sqrt(values.clip(1e-10 * max(values[-1], 1.0)))
-        support, features = (vectors / root).T @ features, vectors * root
-    design = np.column_stack([features, np.ones(len(features))])
-    ridge = np.append(np.full(features.shape[1], float(penalty)), 1e-8)
-    coef = np.zeros((len(wanted), design.shape[1]))
-    n_blocks = min(len(wanted), 1 + len(wanted) * design.size // 2**20)
-    for block in np.array_split(np.arange(len(wanted)), n_blocks):
-        ideal, weight = wanted[block], weights[block]
-        for _ in range(30 if logistic else 1):
-            residual, curvature = ideal, weight
-            if logistic:
-                chance = expit(coef[block] @ design.T)
-                residual, curvature = (ideal > 0) - chance, weight * chance * (1 - chance)
-            hessian = (design.T * curvature[:, None]) @ design + np.diag(ridge)
-            slope = (weight * residual) @ design - ridge * coef[block]
-            step = np.linalg.solve(hessian, slope[..., None])[..., 0]
-            coef[block] += step
-            if np.abs(step).max() < 1e-4:
-                break
-    return coef[:, :-1], coef[:, -1], support, None
+def _smo_step_seconds(n_rows: int) -> float:
+    return 1e-9 * (n_rows + 150)
 
 
 def _step_seconds(n_rows: int, n_features: int) -> float:

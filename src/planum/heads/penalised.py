@@ -1,0 +1,101 @@
+"""Ridge and logistic regression of many problems that share their features.
+
+``wanted`` and ``weights`` are ``(problem, row)``. A solver takes the design, whose last column is
+of ones, and each column's penalty. It returns ``(problem, column)`` coefficients.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import expit
+
+Solver = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+#: Added to a diagonal, as a share of it, so that rounding cannot make a matrix indefinite.
+_JITTER = 1e-12
+_TOLERANCE = 1e-10
+_BLOCK_VALUES = 2**16
+
+
+def penalised(
+    solver: Solver, features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, penalty: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The coefficients, the biases and the support, by `least_squares` or `logistic`.
+
+    With more features than rows, the coefficients weigh the rows, which are then the support.
+    """
+    support = None
+    if features.shape[1] > len(features):  # The solution lies in the span of the rows.
+        gram = features @ features.T
+        gram[np.diag_indices_from(gram)] += _JITTER * max(gram.trace(), 1.0)
+        support, features = features, np.linalg.cholesky(gram)
+    design = np.column_stack([features, np.ones(len(features))])
+    ridge = np.append(np.full(features.shape[1], float(penalty)), 1e-8)
+    solution = solver(design, ridge, wanted, weights)
+    coef, bias = solution[:, :-1], solution[:, -1]
+    if support is not None:
+        coef = solve_triangular(features, coef.T, lower=True, trans="T", check_finite=False).T
+    return coef, bias, support
+
+
+def least_squares(
+    design: np.ndarray, ridge: np.ndarray, wanted: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Permutations weigh the rows much alike, so one factorisation nearly solves them all.
+
+    It is made for the mean weights, and conjugate gradients correct for each problem's own.
+    """
+    usual = weights.mean(axis=0)
+    scaled = design * np.sqrt(usual)[:, None]
+    hessian = scaled.T @ scaled
+    hessian[np.diag_indices_from(hessian)] += ridge + _JITTER * hessian.diagonal()
+    root = np.linalg.cholesky(hessian)
+    white = solve_triangular(root, design.T, lower=True, check_finite=False)
+    solution = (weights * wanted) @ white.T
+    for block in _blocks(len(wanted), len(design), _BLOCK_VALUES):
+        solution[block] = _conjugate_gradients(white, weights[block] - usual, solution[block])
+    return solve_triangular(root, solution.T, lower=True, trans="T", check_finite=False).T
+
+
+def _conjugate_gradients(white: np.ndarray, extra: np.ndarray, aim: np.ndarray) -> np.ndarray:
+    """For each problem, the ``x`` for which ``x + white @ (extra * (x @ white))`` is ``aim``."""
+    solution, size = np.zeros_like(aim), np.vecdot(aim, aim)
+    goal, problems, residual, direction = _TOLERANCE**2 * size, np.arange(len(aim)), aim, aim
+    for _ in range(100 + 20 * len(white)):
+        going = size > goal[problems]
+        if not going.any():
+            break
+        if not going.all():
+            problems, size, extra = problems[going], size[going], extra[going]
+            residual, direction = residual[going], direction[going]
+        image = direction + (extra * (direction @ white)) @ white.T
+        step = (size / np.vecdot(direction, image))[:, None]
+        solution[problems] += step * direction
+        residual = residual - step * image
+        size, earlier = np.vecdot(residual, residual), size
+        direction = residual + (size / earlier)[:, None] * direction
+    return solution
+
+
+def logistic(
+    design: np.ndarray, ridge: np.ndarray, wanted: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Newton's method."""
+    coef = np.zeros((len(wanted), design.shape[1]))
+    for block in _blocks(len(wanted), design.size, 2**20):
+        ideal, weight = wanted[block] > 0, weights[block]
+        for _ in range(30):
+            chance = expit(coef[block] @ design.T)
+            curvature = weight * chance * (1 - chance)
+            hessian = (design.T * curvature[:, None]) @ design + np.diag(ridge)
+            slope = (weight * (ideal - chance)) @ design - ridge * coef[block]
+            step = np.linalg.solve(hessian, slope[..., None])[..., 0]
+            coef[block] += step
+            if np.abs(step).max() < 1e-4:
+                break
+    return coef
+
+
+def _blocks(n_problems: int, values_each: int, most_values: int) -> list[slice]:
+    step = max(most_values // values_each, 1)
+    return [slice(start, start + step) for start in range(0, n_problems, step)]
