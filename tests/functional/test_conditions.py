@@ -12,7 +12,7 @@ from planum.functional.conditions import measure_conditions
 from planum.studies.interviews import Interviews
 from planum.studies.simulated import voice
 from planum.studies.speech.conditions import CONDITIONS
-from planum.studies.speech.files import Excerpt
+from planum.studies.speech.excerpts import Excerpt
 from planum.studies.utterances import Utterances
 
 

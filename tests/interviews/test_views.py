@@ -10,6 +10,7 @@ from planum.encoders.spectrum import Bands, LogSpectrum
 from planum.inversion.inverter import TRACT_VARIABLES, InverterChoice
 from planum.io.audio import read_audio
 from planum.studies.simulated import voice
+from planum.views import signals
 from planum.views.features import TrackFeatures
 from planum.views.joint import VoiceAndFace
 from planum.views.tables import ActionUnits, Table
@@ -191,3 +192,13 @@ def test_formants_and_cepstra_follow_the_tongue(lab):
     second_hz = 1500 * np.exp(0.2 * gestures[1] - 0.03)
     assert np.median(np.abs(np.hstack(formants)[1] - second_hz)) < 50
     assert np.abs(np.corrcoef(gestures[1], np.hstack(cepstra))[0, 1:]).max() > 0.9
+
+
+def test_a_long_turn_is_inverted_in_pieces_whose_joins_do_not_show(lab, monkeypatch):
+    waveform = lab.speech(20)
+    rows = [{"audio": lab.audio(waveform=w), **lab.turns((0, 20))} for w in (waveform, -waveform)]
+    view = TractVariables(features=WINDOWS)
+    [whole] = lab.arrays(view, lab.load(rows[0]))
+    monkeypatch.setattr(signals, "_PIECE_S", 8)
+    [pieced] = lab.arrays(view, lab.load(rows[1]))  # Another file, and so another cache entry.
+    assert 0 < np.abs(pieced - whole).max() < 0.15 * whole.std()

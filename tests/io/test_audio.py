@@ -1,3 +1,5 @@
+import sys
+import warnings
 import wave
 
 import av
@@ -7,6 +9,7 @@ import soundfile
 import soxr
 
 from planum.core.errors import PlanumError
+from planum.io import vad
 from planum.io.audio import audio_info, levels, read_audio, read_spans
 from planum.io.notes import noting
 from planum.io.video import picture_times
@@ -325,22 +328,38 @@ def test_a_sphere_file_called_wav_is_read(data):
     assert np.array_equal(read_audio(path, 16000), samples / 32768)
 
 
-def test_speech_is_found_where_the_reference_has_it(data, tmp_path):
-    from planum.io.vad import speech_spans
+def speech_spans(path):
+    detector = vad.Detector()
+    for block in read_spans(path, vad.blocks_s(audio_info(path).duration_s), 16000):
+        detector.hear(block)
+    return detector.speech_spans()
 
+
+def test_speech_is_found_where_the_reference_has_it(data, tmp_path):
     sound, rate_hz = soundfile.read(data / "formats/rttm/sample.wav")  # Speech from 6.69 s on.
     soundfile.write(tmp_path / "a.wav", np.tile(sound, 3), rate_hz)
     expected = [(6.69, 30), (36.69, 60), (66.69, 90)]
-    found = speech_spans(read_audio(tmp_path / "a.wav", 16000))
+    found = speech_spans(tmp_path / "a.wav")
     np.testing.assert_allclose(found, expected, atol=0.2)
+
+
+def test_speech_probabilities_are_those_of_sileros_own_loop():
+    import torch
+
+    times_s = np.arange(40_100) / 16000
+    sound = np.sign(np.sin(2 * np.pi * 120 * times_s)) * np.sin(2 * np.pi * 2 * times_s) ** 2 / 5
+    detector = vad.Detector()
+    detector.hear(sound)
+    with warnings.catch_warnings(action="ignore"):
+        model = sys.modules["silero_vad"].load_silero_vad()
+    expected = model.audio_forward(torch.tensor(sound[None], dtype=torch.float32), 16000)[0]
+    np.testing.assert_allclose(detector.probabilities, expected, atol=1e-4)
 
 
 def test_silence_holds_no_speech_and_torch_keeps_its_threads(tmp_path):
     import torch
 
-    from planum.io.vad import speech_spans
-
     threads = torch.get_num_threads()
     soundfile.write(tmp_path / "a.wav", np.zeros(100), 8000)
-    assert speech_spans(read_audio(tmp_path / "a.wav", 16000)).shape == (0, 2)
+    assert speech_spans(tmp_path / "a.wav").shape == (0, 2)
     assert torch.get_num_threads() == threads

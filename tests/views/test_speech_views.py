@@ -1,5 +1,7 @@
 import pickle
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +15,14 @@ from planum.core.errors import NoFiles, PlanumError, Unavailable
 from planum.core.study import Study
 from planum.core.workers import Workers
 from planum.functional.descriptors import NAMES
+from planum.io.cache import run_jobs
 from planum.nn.speech_encoder import SpeechEncoder
-from planum.studies.speech import files
+from planum.studies.speech import excerpts, files
+from planum.studies.speech.excerpts import measures
 from planum.studies.speech.utterances import whole_recording, with_utterances
 from planum.studies.utterances import Utterances
 from planum.views.fisher import FisherView
+from planum.views.measures import _Voice
 from planum.views.opensmile import OpenSmileView
 from planum.views.speech_encoder import SpeechEncoderView
 
@@ -70,8 +75,8 @@ def hidden_states(folder, waveform):
 
 
 def test_each_file_is_read_once_however_many_rows_and_runs(view, study, workspace, monkeypatch):
-    reads, read = [], files.read_spans
-    monkeypatch.setattr(files, "read_spans", lambda *a, **k: reads.append(a) or read(*a, **k))
+    reads, read = [], excerpts.read_spans
+    monkeypatch.setattr(excerpts, "read_spans", lambda *a, **k: reads.append(a) or read(*a, **k))
     inputs = view.inputs("x", study, workspace)
     low, high, high_again, low_again = arrays(view, study, workspace)
     assert len(reads) == 2
@@ -144,6 +149,18 @@ def test_whisper_in_bfloat16_stays_close_to_float32(models, study, workspace):
         for precision in ("auto", "float32")
     )
     np.testing.assert_allclose(quick, exact, atol=0.01)
+
+
+def test_whispers_frozen_layers_give_the_means_of_its_own(models, study, workspace):
+    view = SpeechEncoderView(model=models / "whisper", precision="float32")
+    expected = SpeechEncoder(view.model)(tone(120)).mean(1)
+    np.testing.assert_allclose(arrays(view, study, workspace)[0], expected, atol=1e-4)
+
+
+def test_praats_workers_start_without_torch():
+    jobs = pickle.dumps([measures, run_jobs, FisherView().measurer(), _Voice().measurer()])
+    script = "import pickle, sys; pickle.load(sys.stdin.buffer); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], input=jobs, check=True)
 
 
 def test_the_measure_travels_to_a_cluster_job(models, workspace):

@@ -6,16 +6,20 @@ from scipy.ndimage import binary_closing, binary_dilation, binary_opening, unifo
 FRAME_S = 0.01
 
 
-def loud_frames(waveform: np.ndarray, rate_hz: int) -> np.ndarray:
-    """Marks each 10 ms that stands out from the background, or all if there is no quieter part.
+def frame_power(waveform: np.ndarray, rate_hz: int) -> np.ndarray:
+    """The variance of each whole 10 ms."""
+    hop = round(FRAME_S * rate_hz)
+    return waveform[: len(waveform) // hop * hop].reshape(-1, hop).var(axis=1, dtype=float)
+
+
+def loud_frames(power: np.ndarray) -> np.ndarray:
+    """Marks each `frame_power` that stands out from the background, or all if none is quieter.
 
     Clicks of under 50 ms do not count, and 20 ms are added to each side of what does.
     """
-    hop = round(FRAME_S * rate_hz)
-    frames = waveform[: len(waveform) // hop * hop].reshape(-1, hop)
-    if not len(frames):
+    if not len(power):
         return np.zeros(0, dtype=bool)
-    level_db = 10 * np.log10(uniform_filter1d(frames.var(axis=1, dtype=float), 3).clip(1e-12))
+    level_db = 10 * np.log10(uniform_filter1d(power, 3).clip(1e-12))
     floor_db, peak_db = np.quantile(level_db, [0.05, 0.99])
     loud = level_db > min(peak_db - 12, max(peak_db - 30, floor_db + 10))
     return binary_dilation(binary_opening(loud, np.ones(5)), iterations=2)
@@ -23,7 +27,8 @@ def loud_frames(waveform: np.ndarray, rate_hz: int) -> np.ndarray:
 
 def trimmed(waveform: np.ndarray, rate_hz: int) -> np.ndarray:
     """From the first of the `loud_frames` to the last. A sound that has none is kept whole."""
-    loud, hop = np.flatnonzero(loud_frames(waveform, rate_hz)), round(FRAME_S * rate_hz)
+    loud = np.flatnonzero(loud_frames(frame_power(waveform, rate_hz)))
+    hop = round(FRAME_S * rate_hz)
     return waveform[loud[0] * hop : (loud[-1] + 1) * hop] if len(loud) else waveform
 
 

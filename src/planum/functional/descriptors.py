@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from planum.core.rates import RATE_HZ
+from planum.functional.activity import trimmed
 
 FRAME_RATE_HZ = 60
 _STATIC = (*(f"mfcc{order}" for order in range(1, 14)), "pitch_hz", "intensity_db")
@@ -45,3 +46,8 @@ def descriptors(waveform: np.ndarray) -> np.ndarray:
     static = np.vstack([mfccs, pitch_hz, intensity_db.clip(min=0)]).T
     delta = np.gradient(static, axis=0)
     return np.hstack([static, delta, np.gradient(delta, axis=0)]).astype(np.float32, order="C")
+
+
+def trimmed_descriptors(waveform: np.ndarray) -> np.ndarray:
+    """`descriptors` without the silence at the waveform's ends."""
+    return descriptors(trimmed(waveform, RATE_HZ))

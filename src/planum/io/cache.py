@@ -23,6 +23,31 @@ Arrays = Mapping[str, np.ndarray] | Iterable[tuple[str, np.ndarray]]
 _PACKAGE = Path(__file__).parents[1]
 
 
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A call, and the entry that holds its arrays once it has run."""
+
+    path: Path
+    compute: Callable[..., Arrays]
+    arguments: tuple[Any, ...]
+
+    def is_done(self) -> bool:
+        return is_whole(self.path)
+
+    def run(self) -> Path:
+        if not self.is_done():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.path.with_suffix(".lock")):
+                if not self.is_done():
+                    write_arrays(self.path, self.compute(*self.arguments))
+        return self.path
+
+
+def run_jobs(jobs: Iterable[Job]) -> None:
+    for job in jobs:
+        job.run()
+
+
 @dataclass(frozen=True)
 class Cache:
     """A folder of ``.npz`` entries that parallel runs can share. A damaged entry is rebuilt."""
@@ -36,21 +61,12 @@ class Cache:
         code of all their classes. A `Path` stands for its file's content. Only a dataclass field
         with ``compare=False`` is left out.
         """
-        path = self._path(compute, *arguments)
-        if not is_whole(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(path.with_suffix(".lock")):
-                if not is_whole(path):
-                    write_arrays(path, compute(*arguments))
-        return path
+        return self.job(compute, *arguments).run()
 
-    def has(self, compute: Callable[..., Arrays], *arguments: Any) -> bool:
-        """Whether `entry` has been written."""
-        return self._path(compute, *arguments).exists()
-
-    def _path(self, compute: Callable[..., Arrays], *arguments: Any) -> Path:
+    def job(self, compute: Callable[..., Arrays], *arguments: Any) -> "Job":
+        """`entry`, to be run later or in another process."""
         key = fingerprint(_planum_digest(), _KeyWriter(self).write([compute, *arguments]))
-        return self.folder / compute.__name__.strip("_<>") / f"{key}.npz"
+        return Job(self.folder / compute.__name__.strip("_<>") / f"{key}.npz", compute, arguments)
 
     def arrays(self, compute: Callable[..., Arrays], *arguments: Any) -> dict[str, np.ndarray]:
         """Like `entry`, but read into memory."""

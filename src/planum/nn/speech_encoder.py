@@ -135,7 +135,7 @@ class SpeechEncoder(nn.Module):
             return torch.cat(self.network(x, output_hidden_states=True).hidden_states).float()
         # Whisper's own forward insists on 30 s, so its steps are taken here.
         network, gelu = self.network, nn.functional.gelu
-        x = gelu(network.conv2(gelu(network.conv1(x)))).transpose(1, 2)
+        x = gelu(network.conv2(gelu(network.conv1(x)))).transpose(1, 2).contiguous()
         layers = [x + network.embed_positions.weight[: x.shape[1]]]
         for block in network.layers:
             output = block(layers[-1], None)  # A tuple in early releases of transformers 5.

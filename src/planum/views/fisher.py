@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 
 from planum.core.inputs import Layout
-from planum.core.rates import RATE_HZ
 from planum.encoders.base import EncoderFactory
 from planum.encoders.fisher import FisherVector
-from planum.functional.activity import trimmed
-from planum.functional.descriptors import NAMES, descriptors
+from planum.functional.descriptors import NAMES, descriptors, trimmed_descriptors
+from planum.studies.speech.excerpts import Measure, joined
 from planum.views.sound import SoundView
 
 _LAYOUT = Layout(shape=(-1, len(NAMES)), channels=NAMES)
@@ -48,7 +47,10 @@ class FisherView(SoundView):
         self.encoders()[0](_LAYOUT, 1)  # A bad setting is refused before any speech is read.
 
     def measure(self, waveform: np.ndarray) -> np.ndarray:
-        return descriptors(trimmed(waveform, RATE_HZ) if self.trim else waveform)
+        return self.measurer()([waveform])
+
+    def measurer(self) -> Measure:
+        return partial(joined, trimmed_descriptors if self.trim else descriptors)
 
     def in_words(self) -> str:
         return self.phrase  # Its settings are those of the encoder.

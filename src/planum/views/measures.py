@@ -16,6 +16,7 @@ from planum.functional.measures import MEASURES, speech_measures
 from planum.inversion.inverter import InverterChoice
 from planum.io.workspace import Workspace
 from planum.studies.speech import spans
+from planum.studies.speech.excerpts import Measure
 from planum.studies.speech.samples import SpeechSample
 from planum.views.features import TrackFeatures
 from planum.views.sound import SoundView
@@ -95,10 +96,10 @@ class _Voice(SoundView):
     blocking_s = 0.015
 
     def measure(self, waveform: np.ndarray) -> np.ndarray:
-        return self.measure_spans([waveform])
+        return speech_measures([waveform])
 
-    def measure_spans(self, waveforms: Sequence[np.ndarray]) -> np.ndarray:
-        return speech_measures(waveforms)
+    def measurer(self) -> Measure:
+        return speech_measures
 
 
 def _table(inputs: Inputs, columns: Sequence[str]) -> pd.DataFrame:

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,13 @@ from planum.io.cells import column_name, listing
 from planum.io.faces import is_landmarked
 from planum.studies.speech import spans
 from planum.studies.speech.clocks import Clock
-from planum.studies.speech.files import Excerpt
+from planum.studies.speech.excerpts import Excerpt
 from planum.studies.speech.frames import take
 from planum.studies.speech.recordings import Recording
 from planum.studies.speech.samples import SpeechSample, SpeechStudy
 
 Analysis = Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]]
+_PIECE_S, _MARGIN_S = 600, 3
 
 
 class Request(NamedTuple):
@@ -166,7 +168,8 @@ class SoundSignal(Signal):
         if request.alone:
             analysed = {each: windows[places] for each, places in wanted.items()}
         excerpts = [each.sound.excerpt(own) for each, own in analysed.items()]
-        with np.load(cache.entry(_tracks, self.analyse, self.audio_rate_hz, excerpts)) as entry:
+        path = cache.entry(_tracks, self.analyse, self.audio_rate_hz, self.rate_hz, excerpts)
+        with np.load(path) as entry:
             for number, (recording, own) in enumerate(analysed.items()):
                 places = wanted.get(recording, np.arange(0))
                 middles_s = windows[places].mean(1)
@@ -179,10 +182,29 @@ class SoundSignal(Signal):
                         yield place, take(track, round(start_s * self.rate_hz), n_frames)
 
 
-def _tracks(analyse: Analysis, rate_hz: int, excerpts: Sequence[Excerpt]) -> Arrays:
-    names = [f"{n}-{turn}" for n, each in enumerate(excerpts) for turn in range(len(each.spans_s))]
-    waveforms = (waveform for each in excerpts for waveform in each.read(rate_hz))
-    return zip(names, analyse(waveforms), strict=True)
+def _tracks(
+    analyse: Analysis, audio_rate_hz: int, rate_hz: float, excerpts: Sequence[Excerpt]
+) -> Arrays:
+    """A track for each turn. A very long one is analysed in pieces, so its sound is never held."""
+    pieces = [[_pieces(*turn_s) for turn_s in each.spans_s] for each in excerpts]
+    waveforms = (
+        waveform
+        for each, turns in zip(excerpts, pieces, strict=True)
+        for waveform in replace(each, spans_s=np.array([*chain(*turns)])).read(audio_rate_hz)
+    )
+    tracks, margin = iter(analyse(waveforms)), round(_MARGIN_S * rate_hz)
+    for number, turns in enumerate(pieces):
+        for turn, own in enumerate(turns):
+            parts = list(islice(tracks, len(own)))
+            parts[1:] = [part[:, margin:] for part in parts[1:]]
+            parts[:-1] = [part[:, :-margin] for part in parts[:-1]]
+            yield f"{number}-{turn}", np.concatenate(parts, axis=1)
+
+
+def _pieces(start_s: float, stop_s: float) -> list[tuple[float, float]]:
+    """Each reaches a margin into its neighbours, so that the joins do not show."""
+    joins_s = np.arange(start_s + _PIECE_S, stop_s - _MARGIN_S, _PIECE_S)
+    return list(zip([start_s, *joins_s - _MARGIN_S], [*joins_s + _MARGIN_S, stop_s], strict=True))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

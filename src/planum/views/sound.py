@@ -1,26 +1,28 @@
 """What the views that listen to a whole sample share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import ClassVar
 
 import numpy as np
 
 from planum.core.errors import NoFiles
 from planum.core.inputs import CachedArray, Inputs, Layout
-from planum.core.rates import RATE_HZ
+from planum.core.rates import RATE_HZ as RATE_HZ  # Users' views import it from here.
 from planum.core.study import Study
-from planum.io.cache import Arrays
+from planum.io.cache import Job, run_jobs
 from planum.io.workspace import Workspace
 from planum.studies.speech import spans
-from planum.studies.speech.files import Excerpt
+from planum.studies.speech.excerpts import Excerpt, Measure, joined, measures
 from planum.views.speech import SpeechView, speech_of
 
-Measure = Callable[[Sequence[np.ndarray]], np.ndarray]
 #: With less work than this, in seconds, starting processes takes longer than it saves.
-_WORTH_PROCESSES_S = 8
+_WORTH_PROCESSES_S = 1.5
+_BATCH_S = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +36,13 @@ class SoundView(SpeechView):
     def measure(self, waveform: np.ndarray) -> np.ndarray:
         """From a sample's spans, joined as mono float32 at 16 kHz, to an array."""
 
-    def measure_spans(self, waveforms: Sequence[np.ndarray]) -> np.ndarray:
-        """Override it where a join between two spans must not be taken for sound."""
-        return self.measure(np.concatenate(waveforms))
+    def measurer(self) -> Measure:
+        """The function that workers apply to a sample's spans.
+
+        Override it where a join between two spans must not be taken for sound. With `blocking_s`,
+        return one that can be imported without torch, which would delay each worker by seconds.
+        """
+        return partial(joined, self.measure)
 
     def layout(self, example: np.ndarray) -> Layout:
         """What the arrays mean, given one. Override it to name them, or if their length varies."""
@@ -50,16 +56,16 @@ class SoundView(SpeechView):
         if not sounds:
             raise NoFiles("no sample has audio. Name each recording's file in an audio column.")
         view = self.on(workspace)
-        job, every = (_measures, view.measure_spans), list(sounds.values())
-        waiting = (s for s in every if self.blocking_s and not workspace.cache.has(*job, s))
-        waiting_s = sum(spans.lengths(part.spans_s).sum() for sound in waiting for part in sound)
-        entries = workspace.workers.map(
-            partial(workspace.cache.entry, *job),
-            every,
+        measure = view.measurer()
+        jobs = {s: workspace.cache.job(measures, measure, sound) for s, sound in sounds.items()}
+        waiting = {job: _seconds(sounds[s]) for s, job in jobs.items() if not job.is_done()}
+        workspace.workers.map(
+            run_jobs,
+            _batches(waiting),
             f"Measuring {name}",
-            processes=self.blocking_s * waiting_s > _WORTH_PROCESSES_S,
+            processes=self.blocking_s * sum(waiting.values()) > _WORTH_PROCESSES_S,
         )
-        found = {s: CachedArray(entry, "0") for s, entry in zip(sounds, entries, strict=True)}
+        found = {sample: CachedArray(job.path, "0") for sample, job in jobs.items()}
         layout = view.layout(next(iter(found.values())).read())
         items = [found.get(sample) if sample else None for sample in speech.samples]
         return Inputs(items, layout, shared=study.has_listeners)
@@ -69,6 +75,13 @@ class SoundView(SpeechView):
         return self
 
 
-def _measures(measure: Measure, excerpts: Sequence[Excerpt]) -> Arrays:
-    waveforms = [span for excerpt in excerpts for span in excerpt.read(RATE_HZ)]
-    return {"0": np.asarray(measure(waveforms))}
+def _seconds(sound: Sequence[Excerpt]) -> float:
+    return sum(spans.lengths(excerpt.spans_s).sum() for excerpt in sound)
+
+
+def _batches(seconds: Mapping[Job, float]) -> list[list[Job]]:
+    """Short clips go to a worker together, since handing one over costs as much as measuring it."""
+    batches = defaultdict(list)
+    for job, end_s in zip(seconds, accumulate(seconds.values()), strict=True):
+        batches[end_s // _BATCH_S].append(job)
+    return list(batches.values())

@@ -11,6 +11,7 @@ from planum.core.errors import PlanumError
 from planum.core.inputs import Layout
 from planum.core.spec import fingerprint
 from planum.io.workspace import Workspace
+from planum.nn.frozen import freeze_linears
 from planum.nn.precision import has_bfloat16
 from planum.nn.speech_encoder import SpeechEncoder, find_model, folder_or_name, model_files
 from planum.views.sound import SoundView
@@ -67,13 +68,19 @@ class _Loaded(SoundView):
     def measure(self, waveform: np.ndarray) -> np.ndarray:
         with _LOADING:
             if not self.loaded:
-                self.loaded.append(SpeechEncoder(self.folder).to(self.device))
+                self.loaded.append(self._load())
         # It moves Whisper's means by under 1%, but wav2vec 2.0's by 4%.
         quick = self.bfloat16 and self.loaded[0].is_whisper
         with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=quick):
             sums = [(chunk.sum(1), chunk.shape[1]) for chunk in self.loaded[0].chunks(waveform)]
         totals, n_frames = zip(*sums, strict=True)
         return (torch.stack(totals).sum(0) / sum(n_frames)).numpy(force=True)
+
+    def _load(self) -> SpeechEncoder:
+        encoder = SpeechEncoder(self.folder).to(self.device)
+        if encoder.is_whisper and self.device == "cpu":
+            freeze_linears(encoder, torch.bfloat16 if self.bfloat16 else torch.float32)
+        return encoder
 
     def layout(self, example: np.ndarray) -> Layout:
         return Layout(shape=example.shape, origins=(f"the speech encoder {self.weights}",))

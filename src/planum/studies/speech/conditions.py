@@ -13,7 +13,7 @@ from planum.functional.conditions import Conditions, measure_conditions
 from planum.io.cache import Arrays, Cache
 from planum.io.workspace import Workspace
 from planum.studies.speech import spans
-from planum.studies.speech.files import Excerpt
+from planum.studies.speech.excerpts import Excerpt
 from planum.studies.speech.recordings import Recording
 from planum.studies.speech.samples import SpeechStudy
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,35 +9,20 @@ from typing import Any
 import numpy as np
 
 from planum.core.rates import RATE_HZ
-from planum.functional.activity import FRAME_S, loud_frames, stretches, voiced_share
+from planum.functional.activity import FRAME_S, frame_power, loud_frames, stretches, voiced_share
 from planum.io import vad
-from planum.io.audio import audio_info, levels, read_audio, read_spans
+from planum.io.audio import audio_info, levels, read_spans
 from planum.io.cache import Arrays, Cache
 from planum.io.faces import read_face
 from planum.io.notes import noting
 from planum.io.tracks import read_track
 from planum.studies.speech import spans
+from planum.studies.speech.excerpts import Channel, Excerpt
 from planum.studies.speech.frames import Frames, on_grid
 
 #: A shorter silence is a pause, and a part of speech.
 LONG_SILENCE_S = 2.0
 _STEP_S = 0.5
-
-
-Channel = int | str | None
-
-
-@dataclass(frozen=True, eq=False)
-class Excerpt:
-    """Some ``(span, 2)`` seconds of a sound file."""
-
-    path: Path
-    channel: Channel
-    spans_s: np.ndarray
-
-    def read(self, rate_hz: int) -> Iterator[np.ndarray]:
-        """Each span as mono float32."""
-        return read_spans(self.path, self.spans_s, rate_hz, channel=self.channel)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -89,7 +73,7 @@ class Sound(File):
 
     def voiced(self, cache: Cache) -> tuple[np.ndarray, np.ndarray]:
         """All but the long silences, or nothing if no voice is heard; and its one loud span."""
-        found = cache.arrays(_speech, self.path, self.channel)
+        found = cache.arrays(_speech, self.path, self.channel, self.duration_s)
         speech = found["spans"]
         whole = np.array([[0, self.duration_s]])
         silences = spans.subtract(whole, speech)
@@ -114,17 +98,20 @@ def _levels(path: Path, channel: Channel) -> Arrays:
     return {"counts": counts, "header": header, "notes": np.array(notes, str)}
 
 
-def _speech(path: Path, channel: Channel) -> Arrays:
+def _speech(path: Path, channel: Channel, duration_s: float) -> Arrays:
     """The voice detector takes a sustained vowel for no speech, so loud voicing counts too."""
-    waveform = read_audio(path, RATE_HZ, channel=channel)
-    loud = spans.runs(stretches(loud_frames(waveform, RATE_HZ))) * FRAME_S
-    speech = vad.speech_spans(waveform)
+    detector, power = vad.Detector(), []
+    for block in read_spans(path, vad.blocks_s(duration_s), RATE_HZ, channel=channel):
+        detector.hear(block)
+        power.append(frame_power(block, RATE_HZ))
+    loud = spans.runs(stretches(loud_frames(np.concatenate(power)))) * FRAME_S
+    speech = detector.speech_spans()
     # Beside speech it takes a clear vowel. Alone, any trace of a voice will do.
     shortest_s, least_voiced = (1.0, 0.5) if len(speech) else (0, 0.1)
     missed = spans.subtract(loud, speech)
     for span in missed[spans.lengths(missed) >= shortest_s]:
-        start, stop = (span * RATE_HZ).astype(int)
-        if voiced_share(waveform[start:stop], RATE_HZ) >= least_voiced:
+        (waveform,) = read_spans(path, [span], RATE_HZ, channel=channel)
+        if voiced_share(waveform, RATE_HZ) >= least_voiced:
             speech = np.vstack([speech, span])
     return {"spans": speech[np.argsort(speech[:, 0])], "loud": spans.join(loud, np.inf)}
 

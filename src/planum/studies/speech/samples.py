@@ -8,7 +8,7 @@ import numpy as np
 from planum.core.study import Study
 from planum.studies.speech import spans
 from planum.studies.speech.clocks import Clock
-from planum.studies.speech.files import Excerpt
+from planum.studies.speech.excerpts import Excerpt
 from planum.studies.speech.recordings import Recording
 
 

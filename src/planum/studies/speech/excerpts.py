@@ -1,0 +1,42 @@
+"""Spans of sound files, and their measurement.
+
+Worker processes import this module to measure. It imports little, so they start at once.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from planum.core.rates import RATE_HZ
+from planum.io.audio import read_spans
+from planum.io.cache import Arrays
+
+Channel = int | str | None
+#: From a sample's spans, each mono float32 at 16 kHz, to an array.
+Measure = Callable[[Sequence[np.ndarray]], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Some ``(span, 2)`` seconds of a sound file."""
+
+    path: Path
+    channel: Channel
+    spans_s: np.ndarray
+
+    def read(self, rate_hz: int) -> Iterator[np.ndarray]:
+        """Each span as mono float32."""
+        return read_spans(self.path, self.spans_s, rate_hz, channel=self.channel)
+
+
+def measures(measure: Measure, excerpts: Sequence[Excerpt]) -> Arrays:
+    """The cache entry of one sample."""
+    waveforms = [span for excerpt in excerpts for span in excerpt.read(RATE_HZ)]
+    return {"0": np.asarray(measure(waveforms))}
+
+
+def joined(measure: Callable[[np.ndarray], np.ndarray], spans: Sequence[np.ndarray]) -> np.ndarray:
+    """Measure the spans as one waveform."""
+    return measure(np.concatenate(spans))
