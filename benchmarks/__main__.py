@@ -12,6 +12,7 @@ SUITE = (
     "permutations",
     "commands",
     "interview_study",
+    "clinical",
     "scaling",
 )
 

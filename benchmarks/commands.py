@@ -27,7 +27,6 @@ def main(folder):
     runs["invert, 24 files"] = timed(
         PLANUM, "invert", *manifest.parent.glob("*.wav"), "--output-dir", folder / "tracks"
     )
-    # benchmarks.timing would import torch, whose memory every child would seem to inherit.
     print(pd.DataFrame(runs, ["seconds", "peak MB"]).T.round(2).to_string())
 
 

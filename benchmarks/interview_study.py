@@ -45,9 +45,9 @@ def _speech():
     return voice.speak(gestures, rng, rate_hz=RATE_HZ, pitch_hz=130, tract_length=1).clip(-1, 1)
 
 
-def _interview(folder, minutes, person):
-    """The subject speaks for 60% of the time. The groups differ a little, in the face alone."""
-    rng, name, turns, now_s = np.random.default_rng(person), f"s{person:03}", [], 0.0
+def conversation(rng, minutes):
+    """Turns, in which the subject speaks for 60% of the time."""
+    turns, now_s = [], 0.0
     while now_s < 60 * minutes - 30:
         for speaker, length_s in (
             ("interviewer", rng.uniform(4, 16)),
@@ -55,13 +55,21 @@ def _interview(folder, minutes, person):
         ):
             turns.append((round(now_s, 2), round(now_s + length_s, 2), speaker))
             now_s += length_s + 0.3
+    return turns
+
+
+def _interview(folder, minutes, person):
+    """The groups differ a little, in the face alone."""
+    rng, name = np.random.default_rng(person), f"s{person:03}"
+    turns = conversation(rng, minutes)
+    end_s = turns[-1][1] + 0.3
     simulated.write_rttm(folder / f"{name}.rttm", turns)
-    sound = np.resize(np.roll(_speech(), rng.integers(len(_speech()))), round(now_s * RATE_HZ))
+    sound = np.resize(np.roll(_speech(), rng.integers(len(_speech()))), round(end_s * RATE_HZ))
     soundfile.write(folder / f"{name}.wav", sound, RATE_HZ, "PCM_16")
     mixing = np.random.default_rng(0).normal(size=(17, 3)) * np.exp(
         0.1 * (person % 2 + rng.normal()) - 0.5
     )
-    moves = simulated.movements(rng, mixing, round(now_s * 30), 30, 0.12)
+    moves = simulated.movements(rng, mixing, round(end_s * 30), 30, 0.12)
     simulated.write_openface(
         folder / f"{name}.csv", simulated.track_face(0.7 + 0.5 * moves, rng), 30
     )
