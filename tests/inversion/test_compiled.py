@@ -20,6 +20,17 @@ def test_band_power_matches_torchs_transform(n_samples, n_bands):
         torch.testing.assert_close(LogMel(n_bands)(waveform), expected, rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.parametrize("level", [0, 1e-12, 1, 1e12])
+def test_normalised_bands_match_numpy(level):
+    rng = np.random.default_rng(0)
+    powers = [np.float32(level * rng.lognormal(0, 4, (8, n_frames))) for n_frames in (37, 1, 200)]
+    whole = np.hstack(powers).astype(float)
+    logs = 0.4 * np.log(whole + 1e-5 * whole.mean() + 1e-20)
+    with torch.no_grad():
+        LogMel(8).normalise([torch.from_numpy(each.T) for each in powers])
+    np.testing.assert_allclose(np.hstack(powers), logs - logs.mean(1, keepdims=True), atol=5e-6)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_a_network_of_any_shape_matches_torch(seed):
     rng = np.random.default_rng(seed)
@@ -33,7 +44,7 @@ def test_a_network_of_any_shape_matches_torch(seed):
     features = torch.randn(2, n_features, [1, 2, 3, 63, 64, 65, 128, 301][seed // 3])
     expected = network(features)
     with torch.no_grad():
-        assert network.runs_compiled(features)
+        assert network.kernel(features)
         torch.testing.assert_close(network(features), expected, rtol=1e-3, atol=1e-3)
 
 

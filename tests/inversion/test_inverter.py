@@ -12,14 +12,16 @@ from scipy.signal import welch
 
 from planum.core.errors import PlanumError
 from planum.core.resources import shipped
-from planum.inversion import encoder_front_end
+from planum.inversion import compiled, encoder_front_end
 from planum.inversion.corpus import ParallelSpeech
+from planum.inversion.front_ends import HtkMfcc, LogMel
 from planum.inversion.inverter import InverterChoice, SpeechInverter
-from planum.inversion.networks import TractNetwork
+from planum.inversion.networks import PublishedNetwork, TractNetwork
 from planum.storage import models
 from planum.storage.models import read_description, read_model
 from planum.studies.simulated.voice import speak, wander
 
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
 #: One frame of `speech`, from planum 0.1.
 RELEASED_TRACKS = {
     "first": [0.2919, -0.2583, -0.7333, -0.6736, -0.5987, -0.7873],
@@ -87,6 +89,23 @@ def test_chunks_leave_no_seams(inverter, speech):
     torch.testing.assert_close(
         inverter.tracks(features), inverter(features[None])[0], atol=1e-4, rtol=0
     )
+
+
+@pytest.mark.parametrize("design", [(LogMel, TractNetwork), (HtkMfcc, PublishedNetwork)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_a_turn_in_a_padded_batch_gets_the_tracks_that_it_would_alone(design, device, monkeypatch):
+    torch.manual_seed(0)
+    inverter = SpeechInverter(*map(partial, design), ["LA", "LP"]).eval().to(device)
+    monkeypatch.setattr(compiled, "serves", lambda x: False)
+    turns = [torch.randn(160 * n_frames) for n_frames in (90, 1, 0, 301, 2, 4200, 77, 300)]
+    batches = []
+    hook = inverter.network.register_forward_hook(lambda _, given, found: batches.append(found))
+    together = inverter.invert_together(turns, 16_000)
+    hook.remove()
+    assert len(batches) <= 5, "seven turns make nine chunks"
+    for features, tracks in zip(inverter.features(turns, 16_000), together, strict=True):
+        expected = inverter(features[None])[0] if features.numel() else features[:2]
+        torch.testing.assert_close(tracks, expected, atol=1e-4, rtol=0)
 
 
 def test_gain_and_sample_rate_do_not_matter(inverter, speech):
@@ -189,7 +208,7 @@ def test_an_encoders_chunks_are_put_back_in_their_places(tmp_path, monkeypatch):
     assert not [name for name in inverter.state_dict() if name.startswith("front_end")]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
+@needs_cuda
 def test_cuda_gives_the_cpus_tracks(inverter, speech):
     tracks = SpeechInverter.pretrained().cuda().invert(speech, 16_000)
     torch.testing.assert_close(tracks.cpu(), inverter.invert(speech, 16_000), atol=2e-3, rtol=0)

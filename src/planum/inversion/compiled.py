@@ -1,10 +1,8 @@
-"""`LogMel` and `TractNetwork` for inference on the CPU, each as one compiled call.
+"""`TractNetwork` for inference on the CPU, as one compiled call.
 
 In torch a short clip costs some hundred small operations. Here arrays are ``(row, time)`` in
 float32 and vectors run along time, so a delay is an offset, and the weights are read as they lie.
 """
-
-from functools import partial
 
 import numpy as np
 import torch
@@ -12,105 +10,14 @@ from numpy import float32
 
 from planum.functional.tdec.lanes import SINGLE_WIDTH as LANES
 from planum.functional.tdec.lanes import if_greater, kernel, load, splat, store
-from planum.functional.threads import on_threads
 
 _TILE = 2 * LANES
-_JOB_FRAMES = 768
-_HOP, _WINDOW = 160, 512
-_HALF = _WINDOW // 2
-_REVERSED = np.array([int(f"{index:08b}"[::-1], 2) for index in range(_HALF)])
-_COSINES = np.cos(np.pi * np.arange(_HALF + 1) / _HALF).astype(float32)
-_SINES = -np.sin(np.pi * np.arange(_HALF + 1) / _HALF).astype(float32)
 
 
 def serves(x: torch.Tensor) -> bool:
     """Whether this input can take the compiled path."""
     is_plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     return is_plain and not torch.is_grad_enabled() and x.numel() > 0
-
-
-def band_power(waveform: np.ndarray, window: np.ndarray, bands: np.ndarray) -> np.ndarray:
-    """(band, frame): weighted sums of the power spectra of 512 samples, centred on each hop."""
-    out = np.empty((len(bands), len(waveform) // _HOP), float32)
-    job = partial(_band_power, out, np.ascontiguousarray(waveform), window, bands)
-    on_threads(job, range(0, out.shape[1], _JOB_FRAMES))
-    return out
-
-
-@kernel
-def _band_power(
-    out: np.ndarray, waveform: np.ndarray, window: np.ndarray, bands: np.ndarray, first: int
-) -> None:
-    stop = min(first + _JOB_FRAMES, out.shape[1])
-    lows, highs = _supports(bands)
-    hops, sums = _zeros(_HOP, LANES + 3), _zeros(1, LANES)
-    real, imaginary, power = _zeros(_HALF, LANES), _zeros(_HALF, LANES), _zeros(_HALF + 1, LANES)
-    for frame in range(first, stop, LANES):
-        for hop in range(LANES + 3):
-            start = (frame + hop) * _HOP - _HALF
-            for sample in range(_HOP):
-                inside = 0 <= start + sample < len(waveform)
-                hops[sample, hop] = waveform[np.uintp(start + sample)] if inside else 0
-        # Even samples are the real part, and odd ones the imaginary, of a transform half as long.
-        for sample in range(_WINDOW):
-            values = load(hops, sample % _HOP * hops.shape[1] + sample // _HOP)
-            at = _REVERSED[sample // 2] * LANES
-            store(imaginary if sample % 2 else real, at, values * splat(window[sample]))
-        _transform(real, imaginary)
-        _real_power(real, imaginary, power)
-        for band in range(len(bands)):
-            total = splat(float32(0))
-            for index in range(lows[band], highs[band]):
-                total = total + splat(bands[band, index]) * load(power, index * LANES)
-            store(sums, 0, total)
-            for lane in range(min(LANES, stop - frame)):
-                out[band, frame + lane] = sums[0, lane]
-
-
-@kernel
-def _supports(bands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each row's weights start, and where they stop."""
-    lows, highs = np.zeros(len(bands), np.intp), np.zeros(len(bands), np.intp)
-    for band in range(len(bands)):
-        for index in range(bands.shape[1]):
-            if bands[band, index] > 0:
-                highs[band] = index + 1
-            elif highs[band] == 0:
-                lows[band] = index + 1
-    return lows, highs
-
-
-@kernel
-def _transform(real: np.ndarray, imaginary: np.ndarray) -> None:
-    """The radix-2 Fourier transform of each lane, in place, from rows in bit-reversed order."""
-    gap = 1
-    while gap < _HALF:
-        for offset in range(gap):
-            angle = offset * _HALF // gap
-            cosine, sine = splat(_COSINES[angle]), splat(_SINES[angle])
-            for low in range(offset * LANES, _HALF * LANES, 2 * gap * LANES):
-                high = low + gap * LANES
-                x, y = load(real, high), load(imaginary, high)
-                x, y = x * cosine - y * sine, x * sine + y * cosine
-                a, b = load(real, low), load(imaginary, low)
-                store(real, low, a + x)
-                store(imaginary, low, b + y)
-                store(real, high, a - x)
-                store(imaginary, high, b - y)
-        gap *= 2
-
-
-@kernel
-def _real_power(real: np.ndarray, imaginary: np.ndarray, power: np.ndarray) -> None:
-    """Part the even samples' transform from the odd ones', and join them as the whole signal's."""
-    for index in range(_HALF + 1):
-        at, mirror = index % _HALF * LANES, (_HALF - index) % _HALF * LANES
-        a, b = load(real, at), load(imaginary, at)
-        c, d = load(real, mirror), load(imaginary, mirror)
-        cosine, sine = splat(_COSINES[index]), splat(_SINES[index])
-        x = a + c + (b + d) * cosine - (c - a) * sine
-        y = b - d + (b + d) * sine + (c - a) * cosine
-        store(power, index * LANES, (x * x + y * y) * splat(float32(0.25)))
 
 
 @kernel
@@ -131,8 +38,8 @@ def tracks(
     n_steps = (n_frames + 1) // 2
     n_columns = n_steps + -n_steps % _TILE
     margin = dilations.sum() + -dilations.sum() % LANES
-    x, branch = _zeros(width, n_columns), _zeros(width, n_columns)
-    normed = _zeros(width, n_columns + 2 * margin)
+    x, branch = aligned_zeros(width, n_columns), aligned_zeros(width, n_columns)
+    normed = aligned_zeros(width, n_columns + 2 * margin)
     _stem(x, features, weights[0], biases[0], n_columns)
     rows = np.arange(width) * normed.shape[1] + margin
     for layer, dilation in enumerate(dilations):
@@ -140,13 +47,13 @@ def tracks(
         starts = np.concatenate((rows - dilation, rows, rows + dilation))
         _affine(branch, weights[layer + 1], biases[layer + 1], normed, starts, n_columns)
         _add_silu(x, branch)
-    steps = _zeros(len(biases[-1]), n_columns)
+    steps = aligned_zeros(len(biases[-1]), n_columns)
     _affine(steps, weights[-1], biases[-1], x, np.arange(width) * x.shape[1], n_columns)
     return _interpolated(steps, taps, n_frames)
 
 
 @kernel
-def _zeros(n_rows: int, n_columns: int) -> np.ndarray:
+def aligned_zeros(n_rows: int, n_columns: int) -> np.ndarray:
     """Aligned rows, an odd number of vectors long so that they do not contend for cache lines."""
     stride = ((n_columns + LANES - 1) // LANES | 1) * LANES
     memory = np.zeros(n_rows * stride + LANES, float32)
@@ -161,7 +68,7 @@ def _stem(
     """A stride of two frames is one column, once even frames and odd ones have their own rows."""
     n_features, n_frames = features.shape
     reach = weight.shape[1] // n_features // 2
-    parted = _zeros(2 * n_features, n_columns + reach + 1)
+    parted = aligned_zeros(2 * n_features, n_columns + reach + 1)
     for feature in range(n_features):
         for frame in range(n_frames):
             place = frame + reach
@@ -209,7 +116,7 @@ def _layer_norm(
     out: np.ndarray, margin: int, x: np.ndarray, norm: np.ndarray, n_steps: int
 ) -> None:
     """Write the steps from column ``margin`` on, and leave zeros past them."""
-    (width, stride), scales = x.shape, _zeros(1, LANES)
+    (width, stride), scales = x.shape, aligned_zeros(1, LANES)
     for column in range(0, n_steps, LANES):
         mean = variance = splat(float32(0))
         for row in range(width):
@@ -250,7 +157,7 @@ def _interpolated(steps: np.ndarray, taps: np.ndarray, n_frames: int) -> np.ndar
     """Join the steps by straight lines, and filter, repeating the edge frames."""
     reach, last = len(taps) // 2, (n_frames - 1) // 2
     out = np.empty((len(steps), n_frames), float32)
-    joined, smooth = _zeros(1, n_frames + 2 * reach + LANES), _zeros(1, n_frames)
+    joined, smooth = aligned_zeros(1, n_frames + 2 * reach + LANES), aligned_zeros(1, n_frames)
     for channel in range(len(steps)):
         for place in range(n_frames + 2 * reach):
             frame = min(max(place - reach, 0), n_frames - 1)

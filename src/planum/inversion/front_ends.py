@@ -11,12 +11,15 @@ from planum.core.errors import PlanumError
 from planum.core.rates import RATE_HZ
 from planum.core.spec import Storable
 from planum.functional.affine import affine
-from planum.inversion import compiled
+from planum.inversion import compiled, compiled_mel
 
 FRAME_RATE_HZ = 100
 # Frames handled at once. Memory stays flat, and the work stays in the processor's cache.
 BLOCK_FRAMES = 1024
 _SPECTRUM_FRAMES = 320
+#: A card is kept busy only by much larger work.
+CARD_FRAMES = 2**16
+_FLOOR, _LOG_GAIN = 1e-5, 0.4
 
 
 class FrontEnd(nn.Module, Storable):
@@ -64,21 +67,25 @@ class LogMel(FrontEnd):
     def forward(self, waveform: Tensor) -> Tensor:
         if compiled.serves(waveform):
             arrays = (each.numpy() for each in (waveform, self.window, self.bands))
-            return torch.from_numpy(compiled.band_power(*arrays).T)
+            return torch.from_numpy(compiled_mel.band_power(*arrays).T)
         frames = pad(waveform, (256, 96)).unfold(0, 512, 160)
         return torch.cat(
             [
                 _band_power(block * self.window, self.bands)
-                for block in frames.split(_SPECTRUM_FRAMES)
+                for block in _split(frames, _SPECTRUM_FRAMES)
             ]
         )
 
     def normalise(self, recordings: Sequence[Tensor]) -> None:
         """Take logarithms over a floor that follows the level, and remove each band's mean."""
+        heard = [each for each in recordings if len(each)]
+        if all(compiled.serves(each) and each.stride(0) == 1 for each in heard):
+            compiled_mel.normalise([each.numpy().T for each in heard], _FLOOR, _LOG_GAIN)
+            return
         blocks = _blocks(recordings)
-        floor = 1e-5 * _mean([block.sum() for block in blocks], blocks) / self.n_features + 1e-20
+        floor = _FLOOR * _mean([block.sum() for block in blocks], blocks) / self.n_features + 1e-20
         for block in blocks:
-            block.add_(floor).log_().mul_(0.4)
+            block.add_(floor).log_().mul_(_LOG_GAIN)
         _centre(blocks)
 
 
@@ -102,7 +109,7 @@ class HtkMfcc(FrontEnd):
 
     def forward(self, waveform: Tensor) -> Tensor:
         frames = pad(waveform, (0, 80)).unfold(0, 160, 80)
-        return torch.cat([self._cepstra(block) for block in frames.split(_SPECTRUM_FRAMES)])
+        return torch.cat([self._cepstra(block) for block in _split(frames, _SPECTRUM_FRAMES)])
 
     def _cepstra(self, frames: Tensor) -> Tensor:
         emphasised = frames - 0.97 * torch.cat([frames[:, :1], frames[:, :-1]], dim=1)
@@ -112,7 +119,7 @@ class HtkMfcc(FrontEnd):
 
     def normalise(self, recordings: Sequence[Tensor]) -> None:
         """Floor the energy 50 dB under its peak, and scale z-scores by a quarter."""
-        peak = max(block[:, -1].max().item() for block in _blocks(recordings))
+        peak = torch.stack([block[:, -1].max() for block in _blocks(recordings)]).max()
         for block in _blocks(recordings):
             block[:, -1].clamp_(min=peak - 5 * math.log(10))
         super().normalise(recordings)
@@ -138,7 +145,11 @@ def _log(power: Tensor) -> Tensor:
 
 
 def _blocks(recordings: Sequence[Tensor]) -> list[Tensor]:
-    return [block for each in recordings if len(each) for block in each.split(BLOCK_FRAMES)]
+    return [block for each in recordings if len(each) for block in _split(each, BLOCK_FRAMES)]
+
+
+def _split(frames: Tensor, size_on_cpu: int) -> Sequence[Tensor]:
+    return frames.split(size_on_cpu if frames.is_cpu else CARD_FRAMES)
 
 
 def _mean(sums: list[Tensor], blocks: Sequence[Tensor]) -> Tensor:

@@ -1,5 +1,6 @@
 """Speech inversion: from sound to the movements of the vocal tract."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,8 +17,9 @@ from planum.core.errors import PlanumError
 from planum.core.resources import shipped
 from planum.core.spec import Storable, fingerprint, to_spec
 from planum.functional.geometry import TRACT_VARIABLES
-from planum.functional.threads import on_threads
-from planum.inversion.front_ends import BLOCK_FRAMES, FRAME_RATE_HZ, FrontEnd, HtkMfcc
+from planum.inversion import compiled_mel
+from planum.inversion.chunks import tracks_in_chunks
+from planum.inversion.front_ends import FRAME_RATE_HZ, FrontEnd, HtkMfcc
 from planum.inversion.networks import PublishedNetwork
 from planum.inversion.published_weights import WHERE, read_published_weights
 from planum.nn.speech_encoder import folder_or_name
@@ -25,7 +27,6 @@ from planum.storage.migrations import FORMAT_1, format_1_fingerprint
 from planum.storage.models import read_model, write_model
 
 Waveform = Tensor | np.ndarray
-_COMPILED_FRAMES = 928  # With the default's margins, a whole number of the kernel's tiles.
 
 
 class SpeechInverter(LightningModule):
@@ -166,57 +167,36 @@ class SpeechInverter(LightningModule):
 
     def invert_together(self, waveforms: Iterable[Waveform], sample_rate: int) -> list[Tensor]:
         """Invert one speaker's turns, so that a turn's length does not shape its tracks."""
-        return self._tracks(self.features(waveforms, sample_rate))
+        return tracks_in_chunks(self.network, self.scale, self.features(waveforms, sample_rate))
 
     def tracks(self, features: Tensor) -> Tensor:
         """`forward` for one (feature, frame) of any length, in overlapping chunks with no seams."""
-        return self._tracks([features])[0]
-
-    @torch.no_grad()
-    def _tracks(self, recordings: Sequence[Tensor]) -> list[Tensor]:
-        tracks = [self.scale.new_empty(len(self.channels), each.shape[1]) for each in recordings]
-        margin = self.network.reach + self.network.reach % 2  # Even, to stay on the 50 Hz grid.
-        is_compiled = self.network.runs_compiled(self.scale)
-        # A chunk of the compiled network takes one thread. Torch spreads a larger one by itself.
-        chunk = _COMPILED_FRAMES if is_compiled else 2 * BLOCK_FRAMES
-        is_inference = torch.is_inference_mode_enabled()
-
-        def fill(place: tuple[int, int]) -> None:
-            index, start = place
-            first = max(start - margin, 0)
-            with torch.inference_mode(is_inference), torch.no_grad():  # Each thread has its own.
-                wide = recordings[index][None, :, first : start + chunk + margin].to(self.scale)
-                tracks[index][:, start : start + chunk] = self(wide)[0, :, start - first :][
-                    :, :chunk
-                ]
-
-        places = [
-            (index, start)
-            for index, each in enumerate(tracks)
-            for start in range(0, each.shape[1], chunk)
-        ]
-        if is_compiled:
-            on_threads(fill, places)
-        else:
-            for place in places:
-                fill(place)
-        return tracks
+        return tracks_in_chunks(self.network, self.scale, [features])[0]
 
     def _hear(self, waveform: Waveform, sample_rate: int) -> Tensor:
-        if isinstance(waveform, Tensor):
-            waveform = waveform.detach().float().cpu().numpy()
-        samples = np.require(waveform, np.float32, ["C", "W"])
-        if samples.ndim != 1:
-            raise PlanumError(f"The waveform has shape {samples.shape}. Pass one channel, (time,).")
-        if not 4_000 <= sample_rate <= 768_000:
-            raise PlanumError(f"The sample rate is {sample_rate}. Give it in Hz, such as 16000.")
-        if not np.isfinite(torch.from_numpy(samples).sum().item()):
-            raise PlanumError("The waveform holds NaN or infinite samples.")
+        samples = _checked(waveform, sample_rate)
         if sample_rate != self.sample_rate:
-            samples = soxr.resample(samples, sample_rate, self.sample_rate)
+            resampled = soxr.resample(samples.numpy(force=True), sample_rate, self.sample_rate)
+            samples = torch.from_numpy(resampled)
         if len(samples) < self.sample_rate // FRAME_RATE_HZ:
             return self.scale.new_empty(0, self.front_end.n_features)
-        return self.front_end(torch.from_numpy(samples).to(self.scale))
+        return self.front_end(samples.to(self.scale))
+
+
+def _checked(waveform: Waveform, sample_rate: int) -> Tensor:
+    """The samples in float32, on the device where they are."""
+    if not isinstance(waveform, Tensor):
+        waveform = torch.from_numpy(np.require(waveform, np.float32, ["C", "W"]))
+    samples = waveform.detach().float().contiguous()
+    if samples.ndim != 1:
+        shape = tuple(samples.shape)
+        raise PlanumError(f"The waveform has shape {shape}. Pass one channel, (time,).")
+    if not 4_000 <= sample_rate <= 768_000:
+        raise PlanumError(f"The sample rate is {sample_rate}. Give it in Hz, such as 16000.")
+    # Torch's threads would go on spinning after a sum, on the cores that the kernels need.
+    if not math.isfinite(compiled_mel.total(samples.numpy()) if samples.is_cpu else samples.sum()):
+        raise PlanumError("The waveform holds NaN or infinite samples.")
+    return samples
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """Networks from (batch, feature, frame) to (batch, channel, frame), both at 100 Hz.
 
-Each states its ``reach``: how many frames to either side can move an output, and whether it
-``runs_compiled``. Their layers are plain matrix products, fast at any length with no set-up.
+Each states its ``reach``: how many frames to either side can move an output, and may offer a
+compiled ``kernel``. Their layers are plain matrix products, fast at any length with no set-up.
+Given ``lengths``, each row of a zero-padded batch gets the tracks that it would alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -19,6 +20,9 @@ from planum.core.spec import Storable
 from planum.functional.affine import ROW_MULTIPLE, affine
 from planum.functional.smoothing import kalman_taps, low_pass, smooth
 from planum.inversion import compiled
+
+#: From (feature, frame) to (channel, frame), on one thread.
+Kernel = Callable[[np.ndarray], np.ndarray]
 
 
 class TractNetwork(nn.Module, Storable):
@@ -80,38 +84,37 @@ class TractNetwork(nn.Module, Storable):
         self.register_buffer("taps", low_pass(0.16, 13), persistent=False)
         self.reach = stem_frames // 2 + 2 * sum(dilations) + 15
 
-    def runs_compiled(self, features: Tensor) -> bool:
-        """Whether `forward` would be one kernel, on one thread."""
-        return compiled.serves(features) and not (self.training or self.ridge_share)
+    def kernel(self, features: Tensor) -> Kernel | None:
+        """`forward` as one compiled call, if that serves such features. It shares the weights."""
+        if self.training or self.ridge_share or not compiled.serves(features):
+            return None
+        dense = [self.stem, *self.layers, self.head]
+        weights = tuple(each.weight.numpy() for each in dense)
+        biases = tuple(each.bias.numpy() for each in dense)
+        norms = [[each.weight.numpy(), each.bias.numpy()] for each in self.norms]
+        gains = np.array(norms, np.float32).reshape(-1, 2, len(biases[0]))
+        arrays = weights, biases, gains, np.array(self.dilations, np.intp), self.taps.numpy()
+        return lambda rows: compiled.tracks(np.ascontiguousarray(rows), *arrays)
 
-    def forward(self, features: Tensor) -> Tensor:
-        if self.runs_compiled(features):
-            weights = self._arrays()
-            rows = np.ascontiguousarray(features.numpy())
-            return torch.from_numpy(np.array([compiled.tracks(each, *weights) for each in rows]))
+    def forward(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        if lengths is None and (kernel := self.kernel(features)):
+            return torch.from_numpy(np.array([kernel(each) for each in features.numpy()]))
         inputs = self.steps(self.feature_dropout(features))
         x = affine(inputs, self.stem.weight, self.stem.bias)
         n_steps = x.shape[1]
+        own_steps = None if lengths is None else (lengths + 1) // 2
         for dilation, norm, layer in zip(self.dilations, self.norms, self.layers, strict=True):
-            wide = _context(norm(x), 3, dilation, spare=-n_steps % ROW_MULTIPLE)
+            wide = _context(_zeroed(norm(x), own_steps), 3, dilation, spare=-n_steps % ROW_MULTIPLE)
             branch = silu(affine(wide, layer.weight, layer.bias)[:, :n_steps], inplace=True)
             x = x + (self.dropout(branch) if self.training else branch)
         with torch.autocast(x.device.type, enabled=False):
             steps = self.head(x.to(self.taps.dtype))
             if self.ridge_share and not self.training:
                 steps = steps.lerp(inputs.to(steps) @ self.shortcut.T, self.ridge_share)
+            steps = _held(steps.mT, own_steps).mT
             between = (steps + torch.cat([steps[:, 1:], steps[:, -1:]], dim=1)) / 2
             frames = torch.stack([steps, between], dim=2).flatten(1, 2)
-            return smooth(frames[:, : features.shape[-1]].mT, self.taps)
-
-    def _arrays(self) -> tuple:
-        """What `compiled.tracks` takes. They share the parameters' memory."""
-        dense = [self.stem, *self.layers, self.head]
-        weights = tuple(each.weight.numpy() for each in dense)
-        biases = tuple(each.bias.numpy() for each in dense)
-        norms = [[each.weight.numpy(), each.bias.numpy()] for each in self.norms]
-        gains = np.array(norms, np.float32).reshape(-1, 2, len(biases[0]))
-        return weights, biases, gains, np.array(self.dilations, np.intp), self.taps.numpy()
+            return smooth(_held(frames[:, : features.shape[-1]].mT, lengths), self.taps)
 
     @torch.no_grad()
     def set_linear(self, weights: Tensor, bias: Tensor) -> None:
@@ -138,15 +141,31 @@ class PublishedNetwork(nn.Module, Storable):
         self.head = nn.Linear(512, n_channels)
         self.register_buffer("taps", kalman_taps(0.1, 300, 0.25, 20), persistent=False)
 
-    def runs_compiled(self, features: Tensor) -> bool:
-        return False
+    def kernel(self, features: Tensor) -> Kernel | None:
+        return None
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        features = _held(features, lengths)
         lags = pad(features, (16, 16), mode="replicate").unfold(-1, 33, 1)[..., ::2]
         x = lags.transpose(1, 2).flatten(2)
         for layer in self.layers:
             x = affine(x, layer.weight, layer.bias).tanh_()
-        return smooth(4 * self.head(x).mT, self.taps)
+        return smooth(_held(4 * self.head(x).mT, lengths), self.taps)
+
+
+def _zeroed(x: Tensor, lengths: Tensor | None) -> Tensor:
+    """(batch, frame, feature), with zeros past each row's length."""
+    if lengths is None:
+        return x
+    return x * (torch.arange(x.shape[1], device=x.device) < lengths[:, None])[..., None]
+
+
+def _held(x: Tensor, lengths: Tensor | None) -> Tensor:
+    """(batch, feature, frame), with each row's last frame repeated past its length."""
+    if lengths is None:
+        return x
+    frames = torch.arange(x.shape[2], device=x.device).minimum(lengths[:, None] - 1)
+    return x.take_along_dim(frames[:, None], dim=2)
 
 
 def _context(x: Tensor, size: int, dilation: int, stride: int = 1, spare: int = 0) -> Tensor:
