@@ -32,6 +32,13 @@ def test_level_and_noise_are_found_whatever_the_other_and_the_pace(level_db, noi
     assert found.noise_db == pytest.approx(noise_db, abs=1)
 
 
+def test_the_brief_dips_of_a_short_clip_are_not_taken_for_its_noise():
+    times_s = np.arange(RATE_HZ) / RATE_HZ
+    closures = np.where(times_s % 0.25 > 0.2, 0.01, 0.1)
+    found = measure_conditions([np.random.default_rng(0).normal(size=RATE_HZ) * closures])
+    assert (found.sound, np.isnan(found.noise_db)) == ("running speech", True)
+
+
 def test_a_telephones_bandwidth_is_found():
     assert measure_conditions([syllables()]).bandwidth_hz == 8000
     telephone = rooms.band_limit(syllables(), 300, 3400)

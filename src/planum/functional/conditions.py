@@ -18,6 +18,8 @@ _HZ = fft.rfftfreq(_FRAME, 1 / RATE_HZ)
 _BAND_EDGES_HZ = np.array([300, 1300, 3400])
 _DIGITAL_SILENCE_DB = -110
 _PAUSE_FRAMES, _PAUSE_SPREAD_DB = 10, 3
+#: A clip this short may hold no pause, so it needs more quiet frames than its stops' closures give.
+_SHORT_CLIP_FRAMES = 200
 #: How far under the level a pause lies. A held vowel may fade, and that is no pause.
 _PAUSE_DEPTH_DB, _SILENCE_DEPTH_DB = 5, 20
 _DIP_DB, _FEWEST_DIPS, _LONGEST_SYLLABLE_FRAMES = 8, 2, 80
@@ -95,7 +97,8 @@ def _noise_db(frames_db: np.ndarray, ceiling_db: float) -> float:
     ordered = np.sort(frames_db)
     floor_db = ordered[max(_PAUSE_FRAMES // 2, len(ordered) // 50)]
     pauses = ordered[np.abs(ordered - floor_db) <= _PAUSE_SPREAD_DB]
-    if len(pauses) < _PAUSE_FRAMES or floor_db > ceiling_db:
+    fewest = _PAUSE_FRAMES * (2 if len(ordered) < _SHORT_CLIP_FRAMES else 1)
+    if len(pauses) < fewest or floor_db > ceiling_db:
         return np.nan
     return float(np.median(pauses))
 
