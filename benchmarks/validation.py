@@ -1,9 +1,9 @@
 """Ordered classes, regressing out, and probabilities for new people. All studies are simulated.
 
-python -m benchmarks.validation [middle|regress_out|probabilities] [N_STUDIES]
+python -m benchmarks.validation [middle|regress_out|probabilities] [--studies 200] [--first-seed 0]
 """
 
-import sys
+import argparse
 from itertools import product
 
 import numpy as np
@@ -40,10 +40,13 @@ def new_scores(table, n_trained, **settings):
     return {name: s[0] for name, s in fold_loop(run, plan.stacker).fit(fold).scores.items()}
 
 
-def middle(n_studies):
-    """Recall of new people in three classes on a line, trained on 60."""
+def middle(seeds):
+    """Recall of new people in three classes on a line, trained on 60.
+
+    "fused" combines two views' scores. "joined" is one head on the features of both.
+    """
     rows = []
-    for seed in range(n_studies):
+    for seed in seeds:
         rng, labels = np.random.default_rng(seed), np.arange(360) % 3
         x = rng.normal(size=(360, 4)) + 0.9 * labels[:, None]
         for kernel in ("linear", "rbf"):
@@ -54,7 +57,9 @@ def middle(n_studies):
             }.items():
                 scores = new_scores(study(labels, x), 60, head=head)
                 found |= {(name, way): scores[name].argmax(axis=1) for name in ("a", "fused")}
-            for name, own in (("a", x[:, :2]), ("fused", x)):
+                joint = head.fit(x[:60], labels[:60]).decision_function(x[60:])
+                found["joined", way] = joint.argmax(axis=1)
+            for name, own in (("a", x[:, :2]), ("joined", x)):
                 svc = make_pipeline(StandardScaler(), SVC(kernel=kernel)).fit(own[:60], labels[:60])
                 found[name, "SVC"] = svc.predict(own[60:])
             for key, predicted in found.items():
@@ -82,10 +87,10 @@ def confounded_study(name, seed):
     return study(labels, x, site=1 + site + 2 * rng.integers(2, size=360)), labels
 
 
-def regress_out(n_studies):
+def regress_out(seeds):
     """UAR on new people, trained on 60."""
     rows = []
-    for name, seed in product(CONFOUNDED, range(n_studies)):
+    for name, seed in product(CONFOUNDED, seeds):
         table, labels = confounded_study(name, seed)
         for way, columns in (("plain", []), ("regress_out", ["site"])):
             scores = new_scores(table, 60, regress_out=columns)["fused"]
@@ -119,18 +124,18 @@ def held_out_and_new(design, seed):
     return scores[:60], labels[:60], scores[60:], labels[60:]
 
 
-def probabilities(n_studies):
+def probabilities(seeds):
     """The calibration slope for new people: of all studies pooled, and of single ones."""
     rows = {}
     for design in PEOPLE:
         stated = []
-        for seed in range(n_studies):
+        for seed in seeds:
             scores, labels, new, truth = held_out_and_new(design, seed)
             stated.append(Calibration.fit(scores, labels).probabilities(new))
         slopes = np.array([calibration_slope(each, truth) for each in stated], dtype=float)
         rows[design] = {
             "auc": np.mean([roc_auc_score(truth == truth.max(), each[:, -1]) for each in stated]),
-            "pooled": calibration_slope(np.concatenate(stated), np.tile(truth, n_studies)),
+            "pooled": calibration_slope(np.concatenate(stated), np.tile(truth, len(seeds))),
             **dict(
                 zip(["25%", "median", "75%"], np.nanpercentile(slopes, [25, 50, 75]), strict=True)
             ),
@@ -141,6 +146,11 @@ def probabilities(n_studies):
 BENCHMARKS = {"middle": middle, "regress_out": regress_out, "probabilities": probabilities}
 
 if __name__ == "__main__":
-    for name in sys.argv[1:2] or BENCHMARKS:
-        found = BENCHMARKS[name](int(sys.argv[2]) if len(sys.argv) > 2 else 200)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", nargs="?", choices=BENCHMARKS)
+    parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=0)
+    options = parser.parse_args()
+    for name in [options.name] if options.name else BENCHMARKS:
+        found = BENCHMARKS[name](range(options.first_seed, options.first_seed + options.studies))
         print(found.round(3).to_string(), flush=True)

@@ -10,8 +10,12 @@ from scipy.special import log_softmax, softmax
 from planum.core.errors import PlanumError
 from planum.core.spec import Storable
 
-#: A normal prior's spread, for the log odds per SD of the score.
-_SLOPE_SD = 2.5
+#: The mean of an exponential prior, for the log odds per SD of the score.
+_TYPICAL_SLOPE = 1.0
+#: Each label has also trained the other folds, so held-out scores say half as much as new ones.
+_LABEL_WEIGHT = 0.5
+#: Those that the posterior is taken over.
+_SLOPES = np.arange(0.025, 12, 0.05)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,24 +36,29 @@ class Calibration(Storable):
     def fit(cls, scores: np.ndarray, labels: np.ndarray) -> "Calibration":
         """From held-out ``(person, class)`` scores. The prevalence is that of the ``labels``.
 
-        The slope is never negative, so scores that are worse than chance give the prevalence.
+        A small study fixes the slope only loosely, and the best-fitting one is too sure of new
+        people. So the slope is its posterior mean. Scores that are no better than chance
+        give the prevalence.
         """
         n, n_classes = scores.shape
         prevalence = np.bincount(labels, minlength=n_classes).clip(0.5)
         prevalence = prevalence / prevalence.sum()
-        mean = scores.mean(axis=0)
+        mean, base = scores.mean(axis=0), np.log(prevalence)
         contrasts = scores - mean - (scores - mean).mean(axis=1, keepdims=True)
         spread = max(2 * np.sqrt((contrasts**2).mean()), 1e-9)
+        if contrasts[np.arange(n), labels].mean() <= 1e-9 * spread:
+            return cls(0.0, np.zeros(n_classes), prevalence)
 
-        def loss(values: np.ndarray) -> float:
-            logs = log_softmax(values[0] * contrasts / spread + values[1:], axis=1)
-            prior = (values[0] / _SLOPE_SD) ** 2 + 0.1 * ((values[1:] - start[1:]) ** 2).sum()
-            return prior / 2 - logs[np.arange(n), labels].sum()
+        def loss(slope: float, offsets: np.ndarray) -> float:
+            logs = log_softmax(slope * contrasts / spread + offsets + base, axis=1)
+            prior = slope / _TYPICAL_SLOPE + 0.025 * (offsets**2).sum()
+            return prior - _LABEL_WEIGHT * logs[np.arange(n), labels].sum()
 
-        start = np.r_[1, np.log(prevalence)]
-        found = minimize(loss, start, bounds=[(0, None)] + [(None, None)] * n_classes).x
-        slope = float(found[0] / spread)
-        return cls(slope, found[1:] - start[1:] - slope * mean, prevalence)
+        bounds = [(0, _SLOPES[-1])] + [(None, None)] * n_classes
+        best = minimize(lambda x: loss(x[0], x[1:]), np.r_[1, np.zeros(n_classes)], bounds=bounds).x
+        chances = softmax([-loss(slope, best[1:]) for slope in _SLOPES])
+        slope = float(chances @ _SLOPES / spread)
+        return cls(slope, best[1:] - slope * mean, prevalence)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return softmax(self.slope * scores + self.offsets + np.log(self.prevalence), axis=-1)
