@@ -14,6 +14,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 
@@ -63,6 +64,7 @@ between, within = partial(people, "between"), partial(people, "within", n_sample
 mixed, visits, ratings = (partial(people, d, n_samples=2) for d in ("mixed", "visits", "rating"))
 NETWORK = {"views": {"a": Columns(candidates=(Perceptron,))}, "protocol": Protocol(n_folds=3)}
 TREE = ONE_VIEW | {"head": DecisionTreeClassifier(max_depth=4), "protocol": Protocol(n_folds=5)}
+UNDERFITTED = ONE_VIEW | {"head": SVC(C=1e-3, class_weight="balanced")}
 LISTENERS = {"views": {"a": Columns(shared=True)}, "protocol": Protocol(n_folds=5)}
 DESIGNS = {
     "between, 12, null": Design(between, 12),
@@ -85,6 +87,7 @@ DESIGNS = {
         partial(runs, n_listeners=2, n_blocks=48, block=1, stimuli=True, step_s=8), 2, 0, LISTENERS
     ),
     "decision tree, 24, null": Design(between, 24, 0, TREE),
+    "underfitted SVC, 12, null": Design(between, 12, 0, UNDERFITTED),
     "network, 24, null": Design(between, 24, 0, NETWORK),
 }
 

@@ -16,10 +16,13 @@ from benchmarks.toy_studies import Columns, experiment, table_of
 from planum.evaluation.protocols import Protocol
 from planum.evaluation.results import result_of
 from planum.heads.kernel import SVM, Ridge
+from planum.studies.speech.conditions import CONDITIONS
 
-CONDITIONS = ("level", "noise", "bandwidth", "reverberation")
-# How far a room moves each condition, in SDs. Together they tell 98% of rooms apart, or 85%.
-CLEAR, FAINT = (1.0, 2.0, 2.0, 3.0), (0.5, 1.0, 1.0, 1.5)
+# How far a room moves each condition, in SDs, by how many recordings they then place rightly.
+SHIFTS = {
+    percent: scale * np.array([1.0, 2.0, 2.0, 3.0])
+    for percent, scale in ((98, 1), (85, 0.5), (77, 0.35), (70, 0.25))
+}
 
 
 def groups(n):
@@ -38,17 +41,38 @@ def idle(rng, n):
     return columns | {"sex": rng.choice(["F", "M"], n), "device": rng.integers(3, size=n)}
 
 
-def room(rng, n, share=1.0, shifts=CLEAR, effect=0.0):
-    """No column names the room. Only the measured conditions hint at it."""
+def measured(rng, far, percent=98):
+    pairs = zip(CONDITIONS, SHIFTS[percent], strict=True)
+    return {f"measured_{name}": d * far + rng.normal(size=len(far)) for name, d in pairs}
+
+
+def room(rng, n, share=1.0, percent=98, effect=0.0, named=False):
+    """Unless the room is named, only the measured conditions hint at it."""
     far = uneven(n, share)
-    pairs = zip(CONDITIONS, shifts, strict=True)
-    columns = {f"measured_{name}": d * far + rng.normal(size=n) for name, d in pairs}
+    columns = measured(rng, far, percent)
+    if named:
+        columns |= {"room": far + 1.0, "microphone": np.ones(n)}
     return np.column_stack([4 * far, effect * groups(n)]), columns
 
 
-def site(rng, n, share=0.8, effect=0.0):
+def room_of_one_class(rng, n, effect=0.0):
+    """Of three classes, one has a faintly measured room of its own. The others may differ."""
+    classes = np.arange(n) % 3
+    columns = measured(rng, classes == 0, 85) | {"label": np.array(list("ABC"))[classes]}
+    return np.column_stack([4 * (classes == 0), effect * (classes == 1)]), columns
+
+
+def softer_patients(rng, n, named=False):
+    """One room, in which patients speak 1 SD more softly."""
+    columns = measured(rng, np.zeros(n))
+    columns["measured_level_db"] -= groups(n)
+    return 3 * groups(n), columns | ({"room": np.ones(n), "mic": np.ones(n)} if named else {})
+
+
+def site(rng, n, share=0.8, effect=0.0, audible=False):
     where = uneven(n, share)
-    return np.column_stack([3 * where, effect * groups(n)]), {"site": where + 1.0}
+    columns = {"site": where + 1.0} | (measured(rng, where) if audible else {})
+    return np.column_stack([3 * where, effect * groups(n)]), columns
 
 
 def coded_sites(rng, n):
@@ -93,10 +117,17 @@ def true_effect(rng, n, effect=3.0, confounds=True):
 
 
 DESIGNS = {
-    "false: room, 40": (room, 40),
-    "false: room, 15": (room, 15),
-    "false: room 80/20, 40": (partial(room, share=0.8), 40),
-    "false: room that is faintly measured, 40": (partial(room, shifts=FAINT), 40),
+    **{
+        f"false: room {mix}/{100 - mix} measured at {percent}%, {n}": (
+            partial(room, share=mix / 100, percent=percent),
+            n,
+        )
+        for n, mixes in ((40, (100, 90, 80, 65)), (15, (100, 80)), (120, (80, 65)))
+        for mix in mixes
+        for percent in SHIFTS
+    },
+    "false: named room 80/20, 40": (partial(room, share=0.8, percent=70, named=True), 40),
+    "false: room of one class in three, 60": (room_of_one_class, 60),
     "false: site 100/0, 40": (partial(site, share=1.0), 40),
     "false: site 80/20, 40": (site, 40),
     "false: site 80/20, 15": (site, 15),
@@ -111,7 +142,14 @@ DESIGNS = {
     "false: rating by diagnosis, 40": (diagnosis, 40),
     "true: beside an 80/20 site, 40": (partial(site, effect=3.0), 40),
     "true: beside an 80/20 site, 15": (partial(site, effect=3.0), 15),
+    "true: beside an audible 80/20 site, 40": (partial(site, effect=3.0, audible=True), 40),
+    "true: beside a named 80/20 room, 40": (partial(room, share=0.8, effect=3.0, named=True), 40),
     "true: beside an 80/20 room, 40": (partial(room, share=0.8, effect=3.0), 40),
+    "true: beside a 50/50 room, 40": (partial(room, share=0.5, effect=3.0), 40),
+    "true: beside the room of one class in three, 60": (partial(room_of_one_class, effect=3.0), 60),
+    "true: softer patients, 40": (softer_patients, 40),
+    "true: softer patients in a named room, 40": (partial(softer_patients, named=True), 40),
+    "true: beside nine idle confounds, 40": (true_effect, 40),
     "true: beside nine idle confounds, 15": (true_effect, 15),
     "true: weak, beside nine idle confounds, 40": (partial(true_effect, effect=1.2), 40),
     "true: rating beyond diagnosis, 40": (partial(diagnosis, effect=2.0), 40),

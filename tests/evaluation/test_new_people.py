@@ -114,6 +114,15 @@ def test_a_column_that_was_regressed_out_is_a_confound_among_new_people(tmp_path
     assert "dose" in metrics["summary"][0]
 
 
+def test_the_covariates_of_the_training_run_are_confounds_among_new_people(tmp_path):
+    table = people("between", 16, 3, 0).assign(ward="east", iq=100.0)
+    model = trained(table, tmp_path / "run", covariates=["ward", "iq"])
+    new = people("between", 20, 3, 1)
+    _, metrics = predict(model, new.assign(ward=new["label"] + " wing"), tmp_path)
+    assert "but ward could account for it" in metrics["summary"][0]
+    assert "checked for iq, which this manifest lacks" in metrics["summary"][-1]
+
+
 def test_a_rating_is_validated_at_one_of_the_sites_that_were_regressed_out(tmp_path):
     table = people("rating", 24, 1.5, 0)
     table["site"] = np.array(["1", "2", "3a"])[table["subject"].str[1:].astype(int) % 3]

@@ -1,22 +1,26 @@
 """scikit-learn's estimators as heads, against scikit-learn's own cross-validation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import BayesianRidge, LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
-from benchmarks.toy_studies import Columns, experiment, people
+from benchmarks.toy_studies import Columns, experiment, people, table_of
 from planum.core.errors import PlanumError
 from planum.core.targets import Classes
 from planum.evaluation.protocols import Protocol
 from planum.heads.estimator import EstimatorHead
+from planum.heads.kernel import Logistic
 from planum.stats.statistics import Statistics
 
 NONE = Statistics(permutations=0, bootstraps=0)
@@ -85,15 +89,45 @@ def test_a_rows_weight_counts_as_so_many_copies_of_it(estimator):
     np.testing.assert_allclose(scores, 2 * expected - 1, atol=1e-3)
 
 
-def test_an_unseeded_forest_gives_the_same_scores_twice():
+def test_an_unseeded_forest_follows_the_runs_seed():
     run = experiment(
         with_classes(2),
         views={"a": Columns()},
         head=RandomForestClassifier(5),
-        protocol=Protocol(n_folds=2),
-        statistics=NONE,
+        protocol=Protocol(n_folds=12),
+        statistics=replace(NONE, refit=True),  # The same training sets under any seed.
     )
-    assert run.run().predictions.table.equals(run.run().predictions.table)
+    first, again, other = (replace(run, seed=seed).run().predictions.table for seed in (1, 1, 2))
+    assert first.equals(again)
+    assert not first.equals(other)
+
+
+@pytest.mark.parametrize(
+    ("head", "views"),
+    [
+        (SVC(C=0.5, gamma=10), "a"),
+        (SVC(C=1e-3, class_weight="balanced"), "a"),
+        (DummyClassifier(), "ab"),
+        (Logistic(C=1e-30), "a"),
+    ],
+    ids=["bias set by rounding", "classes weighed twice", "fused priors", "sign left by rounding"],
+)
+def test_a_nearly_constant_head_does_not_give_away_the_held_out_class(head, views):
+    subjects = np.arange(24) // 2
+    a, b = np.random.default_rng(12).normal(size=(2, 24, 20))
+    table = table_of(np.array(["A", "B"])[subjects // 6], subjects, a=a, b=b)
+    settings = {"views": {name: Columns() for name in views}, "protocol": Protocol(n_inner=2)}
+    statistics = Statistics(permutations=199, bootstraps=0, refit=False)
+    metrics = experiment(table, head=head, statistics=statistics, **settings).run().metrics
+    assert metrics["verdict"] == "none"
+    assert 0.2 < metrics["systems"][metrics["main"]]["subject"]["auc"] < 0.8
+
+
+def test_a_head_that_predicts_the_median_rating_has_no_effect():
+    ratings = np.r_[np.linspace(-1.5, -0.1, 10), np.linspace(-0.045, 1.5, 10)]
+    table = table_of(ratings, np.arange(20), a=np.random.default_rng(0).normal(size=(20, 2)))
+    run = experiment(table, views={"a": Columns()}, head=DummyRegressor(strategy="median"))
+    assert run.run().metrics["verdict"] == "none"
 
 
 @pytest.mark.parametrize("refit", [None, True])

@@ -39,6 +39,14 @@ def test_a_category_is_linked_to_a_rating_by_the_analysis_of_variance():
     assert units(ratings).association(np.eye(3)[sites]).p_value == pytest.approx(expected.pvalue)
 
 
+def test_a_link_given_another_term_is_the_t_test_of_the_partial_correlation():
+    age, noise, other = np.random.default_rng(0).normal(size=(3, 30))
+    labels, level = age + noise, age + noise / 3 + other
+    r = np.corrcoef(residual(labels, age), residual(level, age))[0, 1]
+    found = units(labels).association(level[:, None], [age[:, None]])
+    assert found.p_value == pytest.approx(2 * stats.t.sf(abs(r) * np.sqrt(27 / (1 - r**2)), 27))
+
+
 def test_nothing_is_left_to_test_where_the_confound_gives_the_label():
     labels = np.arange(20.0) % 2
     scores = labels + np.random.default_rng(0).normal(size=20)

@@ -13,9 +13,11 @@ from planum.core.targets import Classes
 from planum.evaluation.protocols import Protocol
 from planum.heads.kernel import Ridge
 from planum.report.summary import summarise
+from planum.stats.conditional import Units
 from planum.stats.confounds import alternatives
 from planum.stats.metrics import score_systems
 from planum.stats.resampling import Resampling
+from planum.stats.room import room_doubt
 from planum.stats.statistics import Statistics
 
 FEW = Statistics(permutations=39, bootstraps=20)
@@ -34,7 +36,8 @@ def designed(name, seed=0):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("false: room, 40", "reverberation"),
+        ("false: room 100/0 measured at 98%, 40", "reverberation"),
+        ("false: room 100/0 measured at 77%, 40", "room or microphone"),
         ("false: site 100/0, 40", "site"),
         ("false: site 80/20, 40", "site"),
         ("false: age, 40", "age"),
@@ -49,7 +52,13 @@ def test_groups_that_differ_only_in_a_confound_are_called_confounded(name, cause
 
 
 @pytest.mark.parametrize(
-    "name", ["true: beside an 80/20 site, 40", "true: rating beyond diagnosis, 40"]
+    "name",
+    [
+        "true: beside an 80/20 site, 40",
+        "true: beside an audible 80/20 site, 40",
+        "true: beside a 50/50 room, 40",
+        "true: rating beyond diagnosis, 40",
+    ],
 )
 def test_a_true_effect_survives_confounds(name):
     assert run(designed(name)).metrics["verdict"] == "effect"
@@ -99,12 +108,46 @@ def test_a_model_of_clip_length_alone_is_not_said_to_add_to_it():
 
 @pytest.mark.parametrize(
     ("name", "is_warned"),
-    [("true: beside an 80/20 room, 40", True), ("true: beside an 80/20 site, 40", False)],
+    [("true: beside a named 80/20 room, 40", True), ("true: beside an 80/20 site, 40", False)],
 )
 def test_an_effect_beside_uneven_recording_conditions_comes_with_a_caution(name, is_warned):
     metrics = run(designed(name), protocol=Protocol(n_folds=5)).metrics
     assert metrics["verdict"] == "effect"
     assert ("Take care" in metrics["summary"][0]) == is_warned
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({}, "confounded"),
+        ({"room": "booth"}, "confounded"),
+        ({"room": "booth", "mic": ["headset"] * 78 + [""] * 2}, "confounded"),
+        ({"room": "booth", "mic": "headset"}, "effect"),
+    ],
+)
+def test_softer_patients_may_be_a_room_until_room_and_microphone_are_named(columns, expected):
+    metrics = run(designed("true: softer patients, 40", 1).assign(**columns)).metrics
+    assert metrics["verdict"] == expected
+    assert ("a room and a microphone column" in " ".join(metrics["summary"])) == (
+        expected == "confounded"
+    )
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0.3, False), (1.0, True)])
+def test_in_a_large_study_a_link_can_be_too_faint_for_a_room_to_explain_the_result(shift, expected):
+    rng, rows = np.random.default_rng(0), np.arange(2000)
+    labels = Classes(("A", "B")).ideal_scores(rows % 2)
+    units, noise = Units(rows, labels, rows, ("A", "B")), rng.normal(size=(2000, 1))
+    conditions = shift * (rows % 2)[:, None] + rng.normal(size=(2000, 1))
+    assert units.association(conditions).p_value < 1e-6
+    assert bool(room_doubt(units, labels + noise * [-1, 1], conditions, [])) == expected
+
+
+def test_a_class_with_a_faint_room_of_its_own_is_set_aside_and_the_others_decide():
+    true = run(designed("true: beside the room of one class in three, 60")).metrics
+    assert (true["verdict"], true["checks"][-1]["set_aside"]) == ("effect", ["A"])
+    assert "The result for A cannot be told from a difference in room" in " ".join(true["summary"])
+    assert run(designed("false: room of one class in three, 60")).metrics["verdict"] == "confounded"
 
 
 def test_ages_with_a_stray_word_and_dates_are_still_quantities():

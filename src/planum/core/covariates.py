@@ -15,8 +15,9 @@ log = logging.getLogger(__name__)
 
 _LARGEST_CODE, _PEOPLE_PER_CODE = 12, 4
 # The usual names of covariates. A category's numbers are codes, which have no order.
+_MICROPHONES = re.compile("microphone|mic|device|recorder|phone")
 _CIRCUMSTANCES = re.compile(
-    "site|centre|center|clinic|hospital|location|country|room|microphone|mic|device|recorder|phone"
+    f"site|centre|center|clinic|hospital|location|country|room|{_MICROPHONES.pattern}"
     "|camera|scanner|platform|codec|batch|interviewer|examiner|rater"
 )
 _CATEGORIES = re.compile(
@@ -37,6 +38,12 @@ def is_usual_covariate(column: str) -> bool:
 def is_category(column: str) -> bool:
     """Whether a column's name says that any numbers in it are codes."""
     return bool(_CATEGORIES.fullmatch(_stem(column)))
+
+
+def name_room_and_microphone(columns: Sequence[str]) -> bool:
+    """Whether some columns say both where a recording was made and with what."""
+    stems = [_stem(column) for column in columns]
+    return "room" in stems and any(_MICROPHONES.fullmatch(stem) for stem in stems)
 
 
 def _stem(column: str) -> str:

@@ -200,6 +200,25 @@ class Fold:
         return None
 
 
+def evened(folds: Sequence[Fold], units: np.ndarray) -> list[Fold]:
+    """The same folds, with as many ``units`` of a class in each training set as in the others.
+
+    Holding out a patient leaves the training set a patient short. A model that learns little else
+    can give that away, and so be right about everyone. Here a random control is left out as well.
+    """
+    labels, rng = folds[0].study.labels, np.random.default_rng(folds[0].splitter.seed)
+    dropped: list[list[int]] = [[] for _ in folds]
+    for label in np.unique(labels):
+        members = [np.unique(units[fold.train][labels[fold.train] == label]) for fold in folds]
+        fewest = max(min(map(len, members)), 1)
+        for own, gone in zip(members, dropped, strict=True):
+            gone.extend(rng.permutation(own)[fewest:])
+    return [
+        replace(fold, train=fold.train[~np.isin(units[fold.train], gone)])
+        for fold, gone in zip(folds, dropped, strict=True)
+    ]
+
+
 def fold_numbers(folds: Sequence[Fold]) -> np.ndarray:
     """For each row of the study, the fold that tests it."""
     numbers = np.zeros(len(folds[0].study), dtype=int)

@@ -11,7 +11,7 @@ from planum import __version__
 from planum.core.covariates import Regressors
 from planum.core.errors import PlanumError, Problems, Unavailable
 from planum.core.flow import losses
-from planum.core.folds import Fold
+from planum.core.folds import Fold, evened
 from planum.core.predictions import Predictions
 from planum.core.result import Result
 from planum.core.study import Study
@@ -45,6 +45,11 @@ from planum.training.system import ViewSystem
 from planum.views.base import View
 
 log = logging.getLogger(__name__)
+
+_EVENED = (
+    "Every training set has the same class sizes, so a few are left out of each at random. "
+    "Otherwise a head that is not refitted to the permutations could give away the held-out class."
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -190,11 +195,15 @@ class Experiment(BaseExperiment):
         self.systems.check([*self.views, *systems])
         fusions = self.systems.fusions(systems, getattr(study, "tasks", ()))
         resampling = Resampling.of(study, folds)
+        quick = all(head.quick for system in systems.values() for head in system.heads)
+        if not quick and not self.statistics.refit and resampling.overlooks_class_sizes(folds):
+            folds = evened(folds, resampling.units)
+            left_out.append(_EVENED)
         stacker = Stacker(
             study=study,
             systems=self._prepared(study, systems | baselines(resampling, others), folds),
             replicates=resampling.replicates(0, 0, self.seed),
-            fusion=self.fusion,
+            fusion=self.fusion.seeded(self.seed),
             fusions=fusions,
             covariates=covariates,
             balanced=self.balanced,
@@ -251,6 +260,7 @@ class Experiment(BaseExperiment):
             observers=dict(zip(plan.study.observers, fitted, strict=True)),
             regressed_out=plan.regressed_out,
             simulated=plan.study.simulated,
+            covariates=None if self.covariates is None else _columns(self.covariates),
             calibrations=held_out.calibrate([plan.main, *members]),
             familiar=Familiar.of(plan.study, folds, members),
         )
@@ -273,7 +283,8 @@ class Experiment(BaseExperiment):
                     shared = dict.fromkeys(system.inputs for system in own.values())
                     inputs = {each: centred(each, study, self.data) for each in shared}
                     for n, s in own.items():
-                        systems[n] = replace(s, inputs=inputs[s.inputs], heads=s.heads or heads)
+                        seeded = [head.seeded(self.seed) for head in s.heads or heads]
+                        systems[n] = replace(s, inputs=inputs[s.inputs], heads=seeded)
         problems.raise_any()
         if not systems:
             raise PlanumError(" ".join(["None of this experiment's views can run.", *left_out]))

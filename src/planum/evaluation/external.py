@@ -16,7 +16,7 @@ from planum.core.targets import Target
 from planum.io.cells import listing, name_key
 from planum.report.summary import summarise
 from planum.stats.calibration import calibration_metrics
-from planum.stats.confounds import alternatives
+from planum.stats.confounds import alternatives, usual_covariates
 from planum.stats.metrics import score_systems
 from planum.stats.resampling import Resampling
 
@@ -42,6 +42,7 @@ def validate(
     predictions: Predictions,
     target_column: str,
     warnings: Sequence[str],
+    covariates: Sequence[str] | None,
     regressed_out: Sequence[str],
 ) -> Result | None:
     """Judge the rows that have a label; None if there are none. The main system comes first."""
@@ -73,7 +74,8 @@ def validate(
     resampling, varies = Resampling.of(new), labels.nunique() > 1
     replicates = resampling.replicates(_PERMUTATIONS if varies else 0, _BOOTSTRAPS, seed=0)
     fusions = {main: [name for name in members if name in judged.systems]} if members else {}
-    others = alternatives(new, target=target_column, regressed_out=regressed_out)
+    named, unchecked = _confounds(new, covariates or (), target_column)
+    others = alternatives(new, named, target_column, regressed_out)
     metrics: dict[str, Any] = {
         "format": 1,
         "experiment": "External validation",
@@ -90,8 +92,20 @@ def validate(
     }
     if UNLIKE in predictions.table:
         metrics[UNLIKE] = int((predictions.samples(main)[UNLIKE] != "").sum())
-    metrics["summary"] = [*summarise(metrics), *warnings, *filter(None, [foreign])]
+    metrics["summary"] = [*summarise(metrics), *warnings, *filter(None, [unchecked, foreign])]
     return Result(study=new, predictions=judged, metrics=metrics, qc=study.qc)
+
+
+def _confounds(study: Study, named: Sequence[str], target: str) -> tuple[list[str], str]:
+    """The usual ones and those ``named`` in training; and a sentence on any that are absent."""
+    has = [name for name in named if name in study.covariates or name in study.confounds]
+    names = list(dict.fromkeys([*has, *usual_covariates(study, target)]))
+    if lacking := [name for name in named if name not in has]:
+        return names, (
+            f"The training run was checked for {listing(lacking)}, which this manifest lacks. "
+            "The verdict does not allow for that."
+        )
+    return names, ""
 
 
 def _stretches(table: pd.DataFrame) -> pd.Series:

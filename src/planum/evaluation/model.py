@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -82,6 +82,8 @@ class Model(Storable):
         Of each member of the main system, in the fusion's order.
     observers
         A system per listener, or one under the empty name.
+    covariates
+        The confounds that the training run named, if any. New people are checked for them too.
     calibrations, familiar
         Both learned from the held-out folds. A model of format 1 has neither.
     main
@@ -105,6 +107,7 @@ class Model(Storable):
     simulated: bool
     calibrations: Mapping[str, Calibration] = field(default_factory=dict)
     familiar: Familiar | None = None
+    covariates: Sequence[str] | None = None
 
     def save(self, folder: str | Path) -> None:
         """Store the model in a folder that can be moved to another machine.
@@ -198,7 +201,10 @@ class Model(Storable):
                 write_table(people, out / "subjects.csv")
                 write_table(table, out / "predictions.csv")
                 column, regressed_out = self.target_column, list(self.regressed_out.levels)
-                if result := validate(study, scores, predictions, column, warnings, regressed_out):
+                result = validate(
+                    study, scores, predictions, column, warnings, self.covariates, regressed_out
+                )
+                if result:
                     write_validation_report(result, out)
                     write_text(out / "metrics.json", json.dumps(result.metrics, indent=1))
         return predictions

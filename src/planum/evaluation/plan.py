@@ -23,7 +23,7 @@ from planum.training.system import ViewSystem
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
-    """``others`` may predict the label too. ``left_out`` says why an optional view is not used."""
+    """``others`` may predict the label too. ``left_out`` says what is not used, and why."""
 
     study: Study
     folds: Sequence[Fold]
@@ -62,7 +62,7 @@ class Plan:
         flow = flow_table(self.study, [system.inputs for system in self.systems.values()])
         notes = [*self.study.notes, *flow_sentences(flow), *unequal_losses(flow), *self.left_out]
         notes.append(f"Views used: {', '.join(self.systems)}.")
-        if (share := kept_share(self.folds)) < 0.8:
+        if self.study.is_time_series and (share := kept_share(self.folds)) < 0.8:
             notes.append(
                 f"Scans close to a held-out one are not trained on, which leaves {share:.0%} of "
                 "the training scans."

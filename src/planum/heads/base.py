@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -52,6 +52,10 @@ class Head(Storable, ABC):
 
         ``scale_on`` gives the scaler other rows than the training ones.
         """
+
+    def seeded(self, seed: int) -> Self:
+        """This head for a run with that seed. Only one that draws random numbers differs."""
+        return self
 
     def nominal_seconds(self, n_rows: int, n_features: int) -> float:
         """The rough cost of one fit, from which the number of permutations is set."""

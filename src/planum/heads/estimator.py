@@ -1,8 +1,8 @@
 """Any scikit-learn estimator as a head."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -49,12 +49,18 @@ class FittedEstimatorHead(Storable):
 
 @dataclass(kw_only=True, eq=False)
 class EstimatorHead(Head):
-    """Fits a clone of ``estimator``. A ``random_state`` that is None becomes 0.
+    """Fits a clone of ``estimator``. A ``random_state`` that is None becomes the run's seed.
 
     One that takes no ``sample_weight`` gets its rows repeated in proportion to their weights.
     """
 
     estimator: Any
+
+    def seeded(self, seed: int) -> Self:
+        settings = self.estimator.get_params()
+        unset = [k for k, value in settings.items() if k.endswith("random_state") and value is None]
+        seeds = dict.fromkeys(unset, seed % 2**32)
+        return replace(self, estimator=clone(self.estimator).set_params(**seeds))
 
     @property
     def phrase(self) -> str:  # type: ignore[override]
@@ -80,9 +86,6 @@ class EstimatorHead(Head):
         if is_classifier(self.estimator) and len(np.unique(labels[weights > 0])) < 2:
             return DummyClassifier().fit(features[:1], labels[[weights.argmax()]])
         estimator = clone(self.estimator)
-        for name, value in estimator.get_params().items():
-            if name.endswith("random_state") and value is None:
-                estimator.set_params(**{name: 0})
         last, prefix = estimator, ""
         if isinstance(estimator, Pipeline):
             last, prefix = estimator[-1], f"{estimator.steps[-1][0]}__"

@@ -5,7 +5,7 @@ Scores are ``(replicate, row, view, class)``, with NaN where a row lacks a view.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.linalg import null_space
@@ -34,6 +34,10 @@ class Fusion(Storable, ABC):
     """
 
     out_of_fold: bool = True
+
+    def seeded(self, seed: int) -> Self:
+        """This fusion for a run with that seed. Only one that draws random numbers differs."""
+        return self
 
     @abstractmethod
     def fit(
@@ -167,6 +171,9 @@ class HeadFusion(Fusion):
     @property
     def phrase(self) -> str:  # type: ignore[override]
         return f"{in_words(as_heads(self.head)[0])} [@stacking]"
+
+    def seeded(self, seed: int) -> Self:
+        return replace(self, head=as_heads(self.head)[0].seeded(seed))
 
     def fit(
         self,

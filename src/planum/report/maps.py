@@ -11,11 +11,12 @@ import pandas as pd
 
 from planum.core.inputs import VolumeLayout
 from planum.core.result import Result
+from planum.core.significance import ALPHA
 from planum.io.atomic import atomic
 from planum.io.images import Grid
 from planum.report.brain import pattern_figure, region_overlay, saliency_figure, saliency_image
 from planum.report.page import Block, Plot, Section, Table, slug
-from planum.report.patterns import ALPHA, Pattern, across_people, decodes, patterns
+from planum.report.patterns import Pattern, across_people, decodes, patterns
 from planum.report.scores import featured
 from planum.report.wording import METRICS, joined, number
 from planum.studies.listeners.grids import study_images, volumes_on

@@ -11,10 +11,9 @@ from scipy import sparse, stats
 
 from planum.core.inputs import VolumeLayout
 from planum.core.result import Result
+from planum.core.significance import ALPHA
 from planum.core.study import Study
 from planum.studies.listeners.frames import RunInputs
-
-ALPHA = 0.05
 
 _FEWEST_PEOPLE = 8  # With fewer, a test across people has next to no power.
 _LEAST_CLUSTER_MM3 = 100

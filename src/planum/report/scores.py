@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from planum.core.result import Result
+from planum.core.significance import ALPHA
 from planum.report.console import score_rows
 from planum.report.drawing import COLOURS, GREY, named_rows
 from planum.report.features import bands_of
@@ -207,7 +208,7 @@ def _finding(check: Mapping[str, Any]) -> str:
         return "inseparable from the label" if check["complete"] else "could account for it"
     if check["set_aside"]:
         return f"the result holds without {joined(check['set_aside'])}"
-    holds = check["p_value"] is not None and check["p_value"] < 0.05
+    holds = check["p_value"] is not None and check["p_value"] < ALPHA
     return "the result holds" if holds else "no clear link to the label"
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from planum.core.significance import ALPHA
 from planum.report import wording
 
 Metrics = Mapping[str, Any]
 
-_ALPHA = 0.05
 _MOST_COLUMNS = 4
 
 
@@ -19,7 +19,8 @@ def summarise(metrics: Metrics) -> list[str]:
         sentences.append("This study is simulated, and says nothing about real people.")
     sentences += [*_score(metrics, main), *_people(main), *_rating(main)]
     if metrics["verdict"] in ("effect", "confounded"):
-        sentences += [*_confounds(metrics["checks"]), *_rivals(metrics["checks"])]
+        checks = metrics["checks"]
+        sentences += [*_confounds(checks), *_room(checks), *_rivals(checks)]
         sentences += _columns(metrics)
         sentences += _contributions(metrics)
     if metrics.get("shortcuts"):
@@ -40,13 +41,14 @@ def _verdict(metrics: Metrics) -> str:
     if metrics["verdict"] == "none":
         return f"Verdict: none. {name} is not distinguishable from chance."
     if metrics["verdict"] == "confounded":
-        causes = [named(check) for check in alone if check["could_explain"]]
+        doubts = [check for check in alone if check["could_explain"]]
+        causes = [named(check) for check in [c for c in doubts if not _is_room(c)] or doubts]
         cause = " or ".join(causes or [named(confounds[-1])])
         return (
             f"Verdict: confounded. {name} is better than chance, but {cause} could account for it."
         )
     checked = ". The study has no confound to check."
-    if alone:
+    if alone := [check for check in alone if not _is_room(check)]:
         checked = f", and no confound that was checked accounts for it: {_listed(alone)}."
     return " ".join(
         [f"Verdict: effect. {name} is better than chance{checked}", *_cautions(metrics["checks"])]
@@ -55,7 +57,7 @@ def _verdict(metrics: Metrics) -> str:
 
 def _cautions(checks: Sequence[Metrics]) -> Iterator[str]:
     """What a reader of an "effect" must know, even one who reads no further."""
-    linked = [check for check in checks if check["label_p_value"] < _ALPHA]
+    linked = [check for check in checks if check["label_p_value"] < ALPHA]
     if rivals := [c for c in linked if c["kind"] == "rival" and c["could_explain"]]:
         yield (
             f"The model may have learned no more than {' or '.join(map(named, rivals))}, which "
@@ -87,7 +89,7 @@ def _score(metrics: Metrics, main: Metrics) -> Iterator[str]:
         )
     if main["p_value"] is None:
         return
-    better = main["p_value"] < _ALPHA
+    better = main["p_value"] < ALPHA
     yield (
         f"That is {'better than' if better else 'not distinguishable from'} chance: "
         f"{_p(main['p_value'])}, from {main['test']['permutations']:,} permutations of "
@@ -143,6 +145,8 @@ def _rating(main: Metrics) -> Iterator[str]:
 def _confounds(checks: Sequence[Metrics]) -> Iterator[str]:
     """Those that could account for the result, or failing that, those that it has withstood."""
     confounds = [check for check in checks if check["kind"] == "confound"]
+    doubted = any(check["could_explain"] for check in confounds)
+    confounds = [check for check in confounds if not _is_room(check)]
     doubts = [check for check in confounds if check["could_explain"]]
     for check in [check for check in doubts if len(check["given"]) == 1] or doubts:
         if check["complete"]:
@@ -155,7 +159,7 @@ def _confounds(checks: Sequence[Metrics]) -> Iterator[str]:
                 f"After allowing for {named(check)}, the model no longer clearly predicts the "
                 f"label ({_left(check)})."
             )
-    linked = [check for check in confounds if check["label_p_value"] < _ALPHA and not doubts]
+    linked = [check for check in confounds if check["label_p_value"] < ALPHA and not doubted]
     if linked:
         names = _listed([check for check in linked if len(check["given"]) == 1])
         weakest = min(linked, key=lambda check: check["partial_r"])
@@ -172,9 +176,30 @@ def _confounds(checks: Sequence[Metrics]) -> Iterator[str]:
             )
 
 
+def _is_room(check: Metrics) -> bool:
+    return check["given"] == [wording.UNNAMED_ROOM]
+
+
+def _room(checks: Sequence[Metrics]) -> Iterator[str]:
+    doubted = any(check["kind"] == "confound" and check["could_explain"] for check in checks)
+    for check in filter(_is_room, checks):
+        if check["could_explain"]:
+            yield (
+                f"The recording conditions explain {check['label_share']:.0%} of the label. They "
+                "measure a room only roughly, so a room or a microphone that differs between the "
+                "recordings could explain as much as the model does. If you know both, give the "
+                "manifest a room and a microphone column, even if they never change."
+            )
+        elif not doubted:
+            yield (
+                f"The result for {wording.joined(check['set_aside'])} cannot be told from "
+                f"{named(check)}. It holds for the other classes ({_left(check)})."
+            )
+
+
 def _rivals(checks: Sequence[Metrics]) -> Iterator[str]:
     for check in checks:
-        if check["kind"] != "rival" or check["label_p_value"] >= _ALPHA:
+        if check["kind"] != "rival" or check["label_p_value"] >= ALPHA:
             continue
         if check["complete"]:
             yield (
@@ -196,16 +221,16 @@ def _columns(metrics: Metrics) -> Iterator[str]:
         names = [check["given"][0] for check in sorted(columns, key=lambda c: -c["label_share"])]
         if len(names) > _MOST_COLUMNS + 1:
             names[_MOST_COLUMNS:] = [f"{len(names) - _MOST_COLUMNS} more"]
-        way_out = ", unless you name them in covariates" if metrics.get("protocol") else ""
+        when = "you name them" if metrics.get("protocol") else "the training run names them"
         yield (
             f"Other columns of the manifest track the label: {wording.joined(names)}. They do not "
-            f"count towards the verdict{way_out}."
+            f"count towards the verdict, unless {when} in covariates."
         )
 
 
 def _contributions(metrics: Metrics) -> Iterator[str]:
     rows = [row for row in metrics["contributions"] if row["system"] == metrics["main"]]
-    adding = [f"{row['view']} ({_p(row['p_holm'])})" for row in rows if row["p_holm"] < _ALPHA]
+    adding = [f"{row['view']} ({_p(row['p_holm'])})" for row in rows if row["p_holm"] < ALPHA]
     if adding:
         verb = "adds" if len(adding) == 1 else "each add"
         yield f"Of the fused views, {wording.joined(adding)} {verb} to the others."
@@ -223,7 +248,7 @@ def _left(check: Metrics) -> str:
     if check["p_value"] is None:
         return "too little is left to test"
     found = f"partial r {check['partial_r']:z.2f}, {_p(check['p_value'])}"
-    if check["could_explain"] and not check["complete"] and check["p_value"] < _ALPHA:
+    if check["could_explain"] and not check["complete"] and check["p_value"] < ALPHA:
         return f"{found}; the limit is stricter for what is measured only roughly"
     return found
 

@@ -13,6 +13,9 @@ METRICS = {
     "rmse": "RMSE",
 }
 
+#: What a check is given, where the recording conditions hint at a room that no column names.
+UNNAMED_ROOM = "unnamed_room"
+
 _CHANNELS = {
     "LA": "lip aperture",
     "LP": "lip protrusion",
@@ -54,6 +57,7 @@ _CONFOUNDS = {
     "noise_db": "background noise",
     "bandwidth_hz": "bandwidth",
     "reverberation_s": "reverberation",
+    UNNAMED_ROOM: "a difference in room or microphone",
     "audio_rate_hz": "sampling rate",
     "face_tracked": "share of video tracked",
     "face_rate_hz": "frame rate",

@@ -79,14 +79,21 @@ class Units:
         """``(row, column)`` to ``(unit, column)``; NaN where none of a unit's rows has a value."""
         return pool(values[None].astype(float), self.codes, len(self))[0]
 
-    def association(self, terms: np.ndarray) -> Association | None:
-        """An F test of ``(unit, term)`` against the label; None where there is nothing to test."""
+    def association(
+        self, terms: np.ndarray, given: Sequence[np.ndarray] = ()
+    ) -> Association | None:
+        """An F test of ``(unit, term)`` against the label; None where there is nothing to test.
+
+        It is of what the ``given`` terms, which have no gaps, leave of both.
+        """
         known = np.isfinite(terms).all(axis=1)
         if known.sum() < 3:
             return None
-        labels, span = _centred(self.labels[known]), _span(terms[known])
-        totals = (labels**2).sum(axis=0)
-        n, n_terms, n_contrasts = len(labels), span.shape[1], max((totals > _TINY).sum() - 1, 1)
+        removed = _span(np.column_stack([np.empty((len(self), 0)), *given])[known])
+        labels, terms = (_residuals(each[known], removed) for each in (self.labels, terms))
+        span, totals = _span(terms), (labels**2).sum(axis=0)
+        n, n_terms = len(labels) - removed.shape[1], span.shape[1]
+        n_contrasts = max((totals > _TINY).sum() - 1, 1)
         if not n_terms or n - n_terms < 2 or totals.max() < _TINY:
             return None
         fitted = span @ (span.T @ labels)
@@ -98,7 +105,7 @@ class Units:
         by_cluster = np.bincount(self.clusters[known], products)
         repeats = max((by_cluster**2).sum() / max((products**2).sum(), _TINY), 1)
         if np.allclose(fitted, self._cluster_means(fitted, known)):
-            repeats = n / len(np.unique(self.clusters[known]))
+            repeats = len(labels) / len(np.unique(self.clusters[known]))
         freedom = max(n / repeats - n_terms - 1, 1)
         left = max(totals.sum() - explained.sum(), _TINY * totals.sum())
         ratio = explained.sum() / n_terms / (left / freedom)
@@ -132,7 +139,7 @@ class Units:
                 each - self._cluster_means(each, known) for each in (scores, labels, terms)
             )
         span = _span(terms)
-        scores, labels = (_centred(each) - span @ (span.T @ each) for each in (scores, labels))
+        scores, labels = (_residuals(each, span) for each in (scores, labels))
         freedom = n - span.shape[1] - 1 - (n_clusters if within else 1)
         score_size, label_size = (scores**2).sum(), (labels**2).sum()
         if freedom < 2 or n_clusters < 2 or label_size <= _TINY * sizes[1]:
@@ -177,6 +184,10 @@ def curve(values: np.ndarray) -> np.ndarray:
 
 def _centred(values: np.ndarray) -> np.ndarray:
     return values - values.mean(axis=0)
+
+
+def _residuals(values: np.ndarray, span: np.ndarray) -> np.ndarray:
+    return _centred(values) - span @ (span.T @ values)
 
 
 def _span(terms: np.ndarray) -> np.ndarray:

@@ -1,16 +1,23 @@
 """What else could predict the label: confounds, rivals, and the manifest's other columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from planum.core.covariates import Regressors, is_category, is_usual_covariate
+from planum.core.covariates import (
+    Regressors,
+    is_category,
+    is_usual_covariate,
+    levels_of,
+    name_room_and_microphone,
+)
 from planum.core.study import Study
 from planum.core.targets import Rating
 from planum.io.manifest import FILE_COLUMNS, TEXT_COLUMNS
+from planum.studies.speech.conditions import CONDITIONS
 
 #: Measured quantities that an illness may well change. They are rivals, and not confounds.
 BEHAVIOUR = ("speech_s", "turn_s", "duration_s")
@@ -38,6 +45,8 @@ class Alternative:
         Their names. A quantity has none.
     measured
         Whether planum measured it. Such a value only hints at its cause, such as the room.
+    hints_at_room
+        Whether it is a recording condition, in a study that names no room and microphone.
     """
 
     name: str
@@ -45,6 +54,7 @@ class Alternative:
     values: np.ndarray
     levels: tuple[str, ...] = ()
     measured: bool = False
+    hints_at_room: bool = False
 
 
 def alternatives(
@@ -59,8 +69,7 @@ def alternatives(
     """
     manifest = study.covariates
     if covariates is None:
-        covariates = [column for column in manifest if is_usual_covariate(column)]
-        covariates = [column for column in covariates if column != target]
+        covariates = usual_covariates(study, target)
     rivals = set(BEHAVIOUR) - set(covariates)
     covariates = [name for name in covariates if name in manifest or name not in study.confounds]
     Regressors.of(manifest, covariates)  # Refuses a column that the manifest lacks.
@@ -83,7 +92,22 @@ def alternatives(
     skipped = _BOOKKEEPING | _TIMING | {target, getattr(diagnosis, "name", "")}
     for name in manifest.columns.difference(list(skipped), sort=False):
         add(name, "column", manifest[name])
+    if not _set_up_is_known(manifest, covariates):
+        for name in set(CONDITIONS) & set(study.confounds) & set(found):
+            found[name] = replace(found[name], hints_at_room=True)
     return list(found.values())
+
+
+def usual_covariates(study: Study, target: str) -> list[str]:
+    """The manifest's columns that are confounds by their names."""
+    return [name for name in study.covariates if is_usual_covariate(name) and name != target]
+
+
+def _set_up_is_known(manifest: pd.DataFrame, covariates: Sequence[str]) -> bool:
+    """Whether every row has a room and a microphone, which are confounds or else do not vary."""
+    levels = {name: set(levels_of(manifest[name])) for name in manifest if is_category(name)}
+    known = [name for name, own in levels.items() if name in covariates or len(own) == 1]
+    return name_room_and_microphone([name for name in known if "" not in levels[name]])
 
 
 def _diagnosis(study: Study, target: str) -> pd.Series | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from planum.core.predictions import Predictions
 from planum.core.replicates import Replicates
+from planum.core.significance import ALPHA
 from planum.core.targets import Rating
 from planum.core.vote import vote
 from planum.stats import ratings
@@ -130,8 +131,8 @@ def _confounds(
     """A confound is as good if it scores as high, or beats chance and is not clearly beaten."""
     found = _contests(scores, [(main, n) for n in scores if systems[n]["role"] == "confound"])
     for contest in found:
-        predicts = (systems[contest["against"]]["p_value"] or 1) < 0.05
-        beaten = (contest["p_value"] or 1) < 0.05
+        predicts = (systems[contest["against"]]["p_value"] or 1) < ALPHA
+        beaten = (contest["p_value"] or 1) < ALPHA
         contest["as_good"] = contest["difference"] <= 0 or (predicts and not beaten)
     return found
 

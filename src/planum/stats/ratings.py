@@ -21,8 +21,22 @@ def centred(scores: np.ndarray, means: np.ndarray) -> np.ndarray:
     if np.nanstd(scores[0]) < np.nanstd(means[0]) / 2:  # It does not follow the mean.
         return scores
     differences = scores - means
+    if len(scores) == 1 and np.nanstd(differences) < 2 * np.nanstd(means):
+        differences = scores - _followed_share(scores, means) * means
+        differences -= np.nanmean(differences)
     rounding = 1e-6 * np.nanmax(np.abs(means[0]))
     return np.where(np.abs(differences) <= rounding, 0, differences)
+
+
+def _followed_share(scores: np.ndarray, means: np.ndarray) -> float:
+    """How far nearly constant predictions move with the training mean, from 0 to 1.
+
+    Taking away more than that would write the held-out rating into them, and only a test that
+    refits could tell. A training median, say, moves less than the mean does.
+    """
+    known = np.isfinite(scores + means)
+    (spread, shared), _ = np.cov(means[known], scores[known])
+    return float(np.clip(shared / spread, 0, 1))
 
 
 def complete(

@@ -107,6 +107,13 @@ class Resampling:
         unmixed = strata.nunique().max() == 1
         return strata.first().to_numpy() if unmixed else np.zeros(strata.ngroups)
 
+    def overlooks_class_sizes(self, folds: Sequence[Fold]) -> bool:
+        """Whether fixed predictions would pass the test by telling which class a fold lacks."""
+        classes, labels = self.study.target.classes, self.study.labels
+        lacks_one = any(len(np.unique(labels[fold.test])) < len(classes) for fold in folds)
+        folds_per_stratum = pd.Series(fold_numbers(folds)).groupby(self.strata).nunique()
+        return lacks_one and folds_per_stratum.max() > 1
+
     def _log_arrangements(self, things: np.ndarray) -> float:
         """In how many ways the labels of ``things`` can be ordered within their strata."""
         first = np.unique(things, return_index=True)[1]

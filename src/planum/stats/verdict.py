@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from planum.core.significance import ALPHA
+from planum.report.wording import UNNAMED_ROOM
 from planum.stats.conditional import Association, Partial, Units, curve
 from planum.stats.confounds import Alternative
+from planum.stats.room import room_doubt
 from planum.stats.statistics import holm
-
-ALPHA = 0.05
 
 # A confound that the label does not follow even this loosely cannot have made the result.
 _TRACKS_P = 0.1
@@ -48,7 +49,8 @@ def checks(
     corrected = holm([link.p_value for _, link in columns])
     named = [pair for pair, p in zip(columns, corrected, strict=True) if p < ALPHA]
     shown = [pair for pair in links if pair[0].kind != "column"] + named
-    return [_check(units, scores[main], terms, link) for terms, link in shown]
+    found = [_check(units, scores[main], terms, link) for terms, link in shown]
+    return found + _room_check(units, scores[main], links, others)
 
 
 def verdict(p_value: float | None, found: Sequence[Mapping[str, Any]]) -> str | None:
@@ -148,6 +150,35 @@ def _check(units: Units, scores: np.ndarray, terms: _Terms, link: Association) -
         "complete": complete,
         "could_explain": complete or (tracks and not holds),
     }
+
+
+def _room_check(
+    units: Units,
+    scores: np.ndarray,
+    links: Sequence[tuple[_Terms, Association]],
+    others: Sequence[Alternative],
+) -> list[dict[str, Any]]:
+    """One more check, where the conditions hint at a room that the named confounds do not give."""
+    hints = {other.name for other in others if other.hints_at_room}
+    single = [(t, link) for t, link in links if t.kind == "confound" and len(t.names) == 1]
+    conditions = [t for t, _ in single if t.names[0] in hints]
+    named = [_filled(t.plain) for t, link in single if not t.measured and link.p_value < _TRACKS_P]
+    doubt = room_doubt(units, scores, _together(conditions).plain, named) if conditions else None
+    if doubt is None:
+        return []
+    return [
+        {
+            "given": [UNNAMED_ROOM],
+            "kind": "confound",
+            "measured": False,
+            "label_share": doubt.link.share,
+            "label_p_value": doubt.link.p_value,
+            "set_aside": doubt.set_aside,
+            **_fields(doubt.left if doubt.set_aside else None),
+            "complete": False,
+            "could_explain": doubt.could_explain,
+        }
+    ]
 
 
 def _fields(partial: Partial | None) -> dict[str, Any]:

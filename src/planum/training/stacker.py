@@ -19,6 +19,9 @@ from planum.heads.fusion import FittedFusion, FittedWeightedFusion, Fusion, agre
 from planum.training.encoder import Encoder
 from planum.training.system import ViewSystem
 
+#: A smaller score is a tie. Its sign is left by rounding, and can tell which class was held out.
+_ROUNDING = 1e-12
+
 
 class Features(NamedTuple):
     """What one encoder made of the sorted ``rows``: ``values`` is ``(row, feature)``."""
@@ -139,7 +142,10 @@ class Stacker:
                 result.weights[name] = fusion.weights[0]
             if not len(fold.test):
                 result.fusions[name] = fusion
-        result.scores.update({name: s.astype(np.float32) for name, s in result.scores.items()})
+        for name, scores in result.scores.items():
+            if self.study.target.classes:
+                scores = np.where(np.abs(scores) < _ROUNDING, 0, scores)
+            result.scores[name] = scores.astype(np.float32)
         return result
 
     def _fit_view(
