@@ -11,7 +11,7 @@ from planum.core.inputs import TrackLayout, VolumeLayout
 from planum.core.result import Result
 from planum.core.spec import flatten
 from planum.report.page import Block, Points, Section, Table
-from planum.report.wording import count, joined
+from planum.report.wording import UNNAMED_ROOM, count, joined
 
 _REFERENCES = {
     "coordination": "Siriwardena, Y. M., Kitchen, C., Kelly, D. L. and Espy-Wilson, C. (2021). "
@@ -189,6 +189,11 @@ def _evaluation(result: Result) -> Iterator[str]:
         yield (
             "Confounds, and what each view adds, were tested by the partial correlation of the "
             "held-out scores with the label (one-sided, with a cluster-robust variance)."
+        )
+    if any(check["given"] == [UNNAMED_ROOM] for check in metrics.get("checks", ())):
+        yield (
+            "The measured recording conditions were taken to show at least a tenth of any "
+            "difference between rooms, which bounded what an unrecorded one could explain."
         )
     yield f"The seed was {result.settings.get('seed', 0)}."
     scanned = any(isinstance(inputs.layout, VolumeLayout) for inputs in result.inputs.values())
