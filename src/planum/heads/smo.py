@@ -17,7 +17,6 @@ _ROUND_ROWS = 512
 _MOST_ROUNDS = 1000
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def solve_duals(
     kernel: np.ndarray, wanted: np.ndarray, lower: np.ndarray, upper: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -25,121 +24,121 @@ def solve_duals(
 
     ``wanted`` and the bounds on ``b`` are ``(problem, row)``. Returns ``b`` and the biases.
     """
-    coef, bias = np.zeros(wanted.shape), np.zeros(len(wanted))
-    diagonal = np.diag(kernel).astype(np.float64)
-    for problem in range(len(wanted)):
-        b, low, high = coef[problem], lower[problem], upper[problem]
-        gradient = wanted[problem].copy()
-        if len(b) > 2 * _ROUND_ROWS:  # Most rows settle within a step each.
-            _steps(kernel, diagonal, b, gradient, low, high, _TOLERANCE, (low < high).sum())
-            _rounds(kernel, diagonal, b, gradient, low, high)
-        most = 100_000 + 1_000 * len(b)
-        top, bottom, _ = _steps(kernel, diagonal, b, gradient, low, high, _TOLERANCE, most)
-        free = (b > low) & (b < high)
-        if free.any():
-            bias[problem] = gradient[free].mean()
-        elif top < -_FAR / 2 or bottom > _FAR / 2:  # One class only: answer with that class.
-            bias[problem] = -1.0 if top < -_FAR / 2 else 1.0
-        else:
-            bias[problem] = (top + bottom) / 2
+    coef, gradient, n = np.zeros(wanted.shape), np.array(wanted, float, order="C"), len(kernel)
+    state = (coef, gradient, np.ascontiguousarray(lower), np.ascontiguousarray(upper))
+    if n > 2 * _ROUND_ROWS:
+        # Most rows settle within a step each.
+        _improve(kernel, *state, _TOLERANCE, int((lower < upper).sum(axis=1).max()))
+        for own in zip(*state, strict=True):
+            _rounds(kernel, *own)
+    bias, _ = _improve(kernel, *state, _TOLERANCE, 100_000 + 1_000 * n)
     return coef, bias
 
 
 def count_steps(
     kernel: np.ndarray, wanted: np.ndarray, lower: np.ndarray, upper: np.ndarray, most: int
 ) -> int:
-    """How many steps over all rows `solve_duals` needs for these problems, up to ``most`` each."""
-    diagonal = np.diag(kernel).astype(np.float64)
-    return sum(
-        _steps(kernel, diagonal, np.zeros(len(own)), own.copy(), low, high, _TOLERANCE, most)[2]
-        for own, low, high in zip(wanted, lower, upper, strict=True)
-    )
+    """How many steps over all rows these problems need, counting up to ``most`` for each."""
+    state = (np.zeros(wanted.shape), np.array(wanted, float, order="C"), lower, upper)
+    return _improve(kernel, *state, _TOLERANCE, most)[1]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _rounds(
-    kernel: np.ndarray,
-    diagonal: np.ndarray,
-    b: np.ndarray,
-    gradient: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
+    kernel: np.ndarray, b: np.ndarray, gradient: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> None:
-    """Improve ``b`` and its ``gradient`` in place, each time over the rows furthest from rest."""
+    """Improve one problem in place, each time over the rows that are furthest from rest."""
     for _ in range(_MOST_ROUNDS):
         rising, falling = np.flatnonzero(b < high), np.flatnonzero(b > low)
-        if not (len(rising) and len(falling)):
-            return
-        rising = rising[np.argsort(-gradient[rising], kind="mergesort")[:_ROUND_ROWS]]
-        falling = falling[np.argsort(gradient[falling], kind="mergesort")[:_ROUND_ROWS]]
-        gap = gradient[rising[0]] - gradient[falling[0]]
+        gap = gradient[rising].max(initial=-_FAR) - gradient[falling].min(initial=_FAR)
         if gap < _TOLERANCE:
             return
-        rows = np.unique(np.concatenate((rising, falling)))
-        block = np.empty((len(rows), len(rows)), kernel.dtype)
-        for i in range(len(rows)):
-            row = kernel[rows[i]]
-            for j in range(len(rows)):
-                block[i, j] = row[np.uintp(rows[j])]
+        rows = np.union1d(
+            rising[np.argsort(-gradient[rising])[:_ROUND_ROWS]],
+            falling[np.argsort(gradient[falling])[:_ROUND_ROWS]],
+        )
+        block = np.array([kernel[row].take(rows) for row in rows])
         new, tolerance = b[rows], max(gap / 10, _TOLERANCE / 2)
-        own = (diagonal[rows], new, gradient[rows], low[rows], high[rows])
-        _steps(block, *own, tolerance, 100 * len(rows))
-        for moved in np.flatnonzero(new != b[rows]):
-            change, row = new[moved] - b[rows[moved]], kernel[rows[moved]]
-            for k in range(len(b)):
-                gradient[k] -= change * row[k]
+        part = (new[None], gradient[None, rows], low[None, rows], high[None, rows])
+        _improve(block, *part, tolerance, 100 * len(rows))
+        _subtract_rows(gradient, kernel, rows, new - b[rows])
         b[rows] = new
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def _subtract_rows(
+    gradient: np.ndarray, kernel: np.ndarray, rows: np.ndarray, changes: np.ndarray
+) -> None:
+    for i in range(len(rows)):
+        change, row = changes[i], kernel[rows[i]]
+        if change != 0:
+            for k in range(len(gradient)):
+                gradient[k] -= change * row[k]
+
+
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _steps(
+def _improve(
     kernel: np.ndarray,
-    diagonal: np.ndarray,
-    b: np.ndarray,
-    gradient: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
+    coef: np.ndarray,
+    gradients: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
     tolerance: float,
     most_steps: int,
-) -> tuple[float, float, int]:
-    """Improve ``b`` and its ``gradient`` in place, a pair of rows at a time.
+) -> tuple[np.ndarray, int]:
+    """Improve each problem's ``coef`` and ``gradients`` in place, a pair of rows at a time.
 
-    Returns the largest gradient of a row that can rise, the least of one that can fall, and the
-    number of steps.
+    Returns the biases, and the number of steps in all.
     """
-    n = len(b)
+    n_problems, n = coef.shape
+    bias, n_steps, diagonal = np.zeros(n_problems), 0, np.empty(n)
+    for k in range(n):
+        diagonal[k] = kernel[k, k]
     # Adding these to the gradient hides rows that cannot rise or fall, without a branch.
-    no_rise, no_fall = np.where(b < high, 0.0, -_FAR), np.where(b > low, 0.0, _FAR)
-    work = np.empty(n)
-    top, bottom, n_steps = 0.0, 0.0, 0
-    while n_steps < most_steps:
-        n_steps += 1
+    no_rise, no_fall, work = np.empty(n), np.empty(n), np.empty(n)
+    for problem in range(n_problems):
+        b, gradient, low, high = coef[problem], gradients[problem], lower[problem], upper[problem]
         for k in range(n):
-            work[k] = -gradient[k] - no_fall[k]
-        bottom = -_largest(work)
-        for k in range(n):
-            work[k] = gradient[k] + no_rise[k]
-        top = _largest(work)
-        if top - bottom < tolerance:
-            break
-        i = _find(work, top)
-        row_i, diagonal_i = kernel[i], diagonal[i]
-        for k in range(n):
-            gap = max(top - gradient[k] - no_fall[k], 0.0)
-            work[k] = gap * gap / max(diagonal_i + diagonal[k] - 2 * row_i[k], 1e-12)
-        j = _find(work, _largest(work))
-        row_j = kernel[j]
-        step = (top - gradient[j]) / max(diagonal_i + diagonal[j] - 2 * row_i[j], 1e-12)
-        room_i, room_j = high[i] - b[i], b[j] - low[j]
-        step = min(step, room_i, room_j)
-        b[i] = high[i] if room_i - step < _ROUNDING * (high[i] - low[i]) else b[i] + step
-        b[j] = low[j] if room_j - step < _ROUNDING * (high[j] - low[j]) else b[j] - step
-        for k in (i, j):
             no_rise[k] = 0.0 if b[k] < high[k] else -_FAR
             no_fall[k] = 0.0 if b[k] > low[k] else _FAR
+        top = bottom = 0.0
+        for _ in range(most_steps):
+            n_steps += 1
+            for k in range(n):
+                work[k] = -gradient[k] - no_fall[k]
+            bottom = -_largest(work)
+            for k in range(n):
+                work[k] = gradient[k] + no_rise[k]
+            top = _largest(work)
+            if top - bottom < tolerance:
+                break
+            i = _find(work, top)
+            row_i, diagonal_i = kernel[i], diagonal[i]
+            for k in range(n):
+                gap = max(top - gradient[k] - no_fall[k], 0.0)
+                work[k] = gap * gap / max(diagonal_i + diagonal[k] - 2 * row_i[k], 1e-12)
+            j = _find(work, _largest(work))
+            row_j = kernel[j]
+            step = (top - gradient[j]) / max(diagonal_i + diagonal[j] - 2 * row_i[j], 1e-12)
+            room_i, room_j = high[i] - b[i], b[j] - low[j]
+            step = min(step, room_i, room_j)
+            b[i] = high[i] if room_i - step < _ROUNDING * (high[i] - low[i]) else b[i] + step
+            b[j] = low[j] if room_j - step < _ROUNDING * (high[j] - low[j]) else b[j] - step
+            for k in (i, j):
+                no_rise[k] = 0.0 if b[k] < high[k] else -_FAR
+                no_fall[k] = 0.0 if b[k] > low[k] else _FAR
+            for k in range(n):
+                gradient[k] -= step * (np.float64(row_i[k]) - row_j[k])
+        total, n_free = 0.0, 0
         for k in range(n):
-            gradient[k] -= step * (np.float64(row_i[k]) - row_j[k])
-    return top, bottom, n_steps
+            if low[k] < b[k] < high[k]:
+                total, n_free = total + gradient[k], n_free + 1
+        if n_free:
+            bias[problem] = total / n_free
+        elif top < -_FAR / 2 or bottom > _FAR / 2:  # One class only: answer with that class.
+            bias[problem] = -1.0 if top < -_FAR / 2 else 1.0
+        else:
+            bias[problem] = (top + bottom) / 2
+    return bias, n_steps
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")

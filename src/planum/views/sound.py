@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -23,6 +23,7 @@ from planum.views.speech import SpeechView, speech_of
 #: With less work than this, in seconds, starting processes takes longer than it saves.
 _WORTH_PROCESSES_S = 1.5
 _BATCH_S = 30
+_MOST_HELD_MB = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +66,9 @@ class SoundView(SpeechView):
             f"Measuring {name}",
             processes=self.blocking_s * sum(waiting.values()) > _WORTH_PROCESSES_S,
         )
-        found = {sample: CachedArray(job.path, "0") for sample, job in jobs.items()}
-        layout = view.layout(next(iter(found.values())).read())
+        stored = [CachedArray(job.path, "0") for job in jobs.values()]
+        found = dict(zip(jobs, _held(stored), strict=True))
+        layout = view.layout(stored[0].read())
         items = [found.get(sample) if sample else None for sample in speech.samples]
         return Inputs(items, layout, shared=study.has_listeners)
 
@@ -77,6 +79,14 @@ class SoundView(SpeechView):
 
 def _seconds(sound: Sequence[Excerpt]) -> float:
     return sum(spans.lengths(excerpt.spans_s).sum() for excerpt in sound)
+
+
+def _held(stored: Iterable[CachedArray]) -> Iterator[np.ndarray | CachedArray]:
+    """The first are read into memory, since an encoder may ask for them in each of its fits."""
+    held_mb = 0.0
+    for each in stored:
+        held_mb += each.path.stat().st_size / 1e6
+        yield each.read() if held_mb <= _MOST_HELD_MB else each
 
 
 def _batches(seconds: Mapping[Job, float]) -> list[list[Job]]:
