@@ -41,4 +41,6 @@ class Replicates:
         return slice(1 + self.n_permutations, None)
 
     def at(self, rows: np.ndarray) -> "Replicates":
-        return Replicates(self.labels[:, rows], self.counts[:, rows], self.n_permutations)
+        # Indexing would lay the results out by row, which slows every later step.
+        labels, counts = self.labels.take(rows, axis=1), self.counts.take(rows, axis=1)
+        return Replicates(labels, counts, self.n_permutations)

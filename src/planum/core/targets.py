@@ -105,7 +105,8 @@ class Classes(Target):
         return labels
 
     def ideal_scores(self, labels: np.ndarray) -> np.ndarray:
-        return np.where(labels[..., None] == np.arange(self.n_outputs), 1.0, -1.0)
+        # The last row serves an unknown class, whose label is -1.
+        return (2 * np.eye(self.n_outputs + 1, self.n_outputs) - 1).take(labels, axis=0)
 
     def standardise(self, labels: np.ndarray) -> np.ndarray:
         return labels.astype(np.int64)

@@ -8,13 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import expit
 
 Solver = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 #: Added to a diagonal, as a share of it, so that rounding cannot make a matrix indefinite.
 _JITTER = 1e-12
 _TOLERANCE = 1e-10
-_BLOCK_VALUES = 2**16
+_BLOCK_VALUES = 2**16  # Problems are solved a few at a time, within the processor's cache.
 
 
 def penalised(
@@ -52,7 +51,7 @@ def least_squares(
     root = np.linalg.cholesky(hessian)
     white = solve_triangular(root, design.T, lower=True, check_finite=False)
     solution = (weights * wanted) @ white.T
-    for block in _blocks(len(wanted), len(design), _BLOCK_VALUES):
+    for block in _blocks(len(wanted), len(design)):
         solution[block] = _conjugate_gradients(white, weights[block] - usual, solution[block])
     return solve_triangular(root, solution.T, lower=True, trans="T", check_finite=False).T
 
@@ -81,14 +80,14 @@ def logistic(
     design: np.ndarray, ridge: np.ndarray, wanted: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Newton's method."""
-    coef = np.zeros((len(wanted), design.shape[1]))
-    for block in _blocks(len(wanted), design.size, 2**20):
-        ideal, weight = wanted[block] > 0, weights[block]
+    coef, columns = np.zeros((len(wanted), design.shape[1])), np.ascontiguousarray(design.T)
+    for block in _blocks(len(wanted), design.size):
+        ideal, weight = (wanted[block] + 1) / 2, weights[block]
         for _ in range(30):
-            chance = expit(coef[block] @ design.T)
+            chance = 1 / (1 + np.exp(-(coef[block] @ columns).clip(-300)))
             curvature = weight * chance * (1 - chance)
-            hessian = (design.T * curvature[:, None]) @ design + np.diag(ridge)
-            slope = (weight * (ideal - chance)) @ design - ridge * coef[block]
+            hessian = (columns * curvature[:, None]) @ columns.T + np.diag(ridge)
+            slope = (weight * (ideal - chance)) @ columns.T - ridge * coef[block]
             step = np.linalg.solve(hessian, slope[..., None])[..., 0]
             coef[block] += step
             if np.abs(step).max() < 1e-4:
@@ -96,6 +95,6 @@ def logistic(
     return coef
 
 
-def _blocks(n_problems: int, values_each: int, most_values: int) -> list[slice]:
-    step = max(most_values // values_each, 1)
+def _blocks(n_problems: int, values_each: int) -> list[slice]:
+    step = max(_BLOCK_VALUES // values_each, 1)
     return [slice(start, start + step) for start in range(0, n_problems, step)]

@@ -27,8 +27,8 @@ def solve_duals(
     coef, gradient, n = np.zeros(wanted.shape), np.array(wanted, float, order="C"), len(kernel)
     state = (coef, gradient, np.ascontiguousarray(lower), np.ascontiguousarray(upper))
     if n > 2 * _ROUND_ROWS:
-        # Most rows settle within a step each.
-        _improve(kernel, *state, _TOLERANCE, int((lower < upper).sum(axis=1).max()))
+        # Most rows settle within a step or two each.
+        _improve(kernel, *state, _TOLERANCE, 2 * int((lower < upper).sum(axis=1).max()))
         for own in zip(*state, strict=True):
             _rounds(kernel, *own)
     bias, _ = _improve(kernel, *state, _TOLERANCE, 100_000 + 1_000 * n)

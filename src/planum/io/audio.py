@@ -96,7 +96,7 @@ def levels(waveform: np.ndarray, step: int | None = None) -> np.ndarray:
     """
     steps = np.arange(0, len(waveform), step or max(len(waveform), 1))
     # Silence is judged by the peak of 160 samples, so that a zero crossing does not count.
-    starts = np.union1d(np.arange(0, len(waveform), 160), steps)
+    starts = np.sort(np.r_[np.arange(0, len(waveform), 160), steps[steps % 160 > 0]])
     size, lengths = np.abs(waveform), np.diff(starts, append=len(waveform))
     peaks = np.maximum.reduceat(size, starts)
     counts = np.column_stack([lengths, np.where(peaks < 1e-4, lengths, 0)])
@@ -144,7 +144,7 @@ def _mono(read: Read, path: Path, index: int | None, start: int, stop: int) -> n
     block = read(start, stop)
     if len(block) < stop - start:
         raise cut_short(path, (start + len(block)) / stop)
-    if not np.abs(block).max(initial=0) < 100:
+    if not -100 < block.min(initial=0) <= block.max(initial=0) < 100:
         raise PlanumError(f"{path} holds samples that are NaN or far beyond full scale.")
     if index is not None or block.shape[1] == 1:
         return np.ascontiguousarray(block[:, index or 0])

@@ -116,7 +116,8 @@ def read_face(
             f"{values[row, unit]:g}, and intensities run from 0 to 5. A spreadsheet may have lost "
             "the decimal points: use the tracker's own file."
         )
-    if np.array_equal(np.unique(values[valid]), [0, 1]):
+    zeros, ones = (np.count_nonzero(values[valid] == value) for value in (0, 1))
+    if zeros and ones and zeros + ones == valid.sum() * values.shape[1]:
         notes.append("its units are only ever 0 or 1, and were read as intensities")
     track = assemble(intensities, times_s, valid, path)
     return replace(track, notes=(*notes, *track.notes))

@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:  # Workers that only read sound start sooner without it.
+    import pandas as pd
 
 _GATHERED: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
@@ -29,7 +31,7 @@ def note(remark: str) -> None:
         notes.append(remark)
 
 
-def summary(qc: pd.DataFrame) -> list[str]:
+def summary(qc: "pd.DataFrame") -> list[str]:
     """A sentence for each kind of remark under ``notes``, however many recordings share it."""
     kinds = defaultdict(list)
     for recording, notes in qc.reindex(columns=["id", "notes"]).dropna().to_numpy():

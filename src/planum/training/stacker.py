@@ -131,7 +131,7 @@ class Stacker:
             replicates = self.replicates if n > 1 else self.replicates.observed
             fusion = self.fusion.fit(
                 np.stack([evidence[member][:n] for member in members], axis=2),
-                replicates.labels[:, fold.train],
+                replicates.at(fold.train).labels,
                 self._weights(replicates, fold.train),
                 self.study.target,
                 n_units,
@@ -219,7 +219,7 @@ class Stacker:
                     scores[:, np.searchsorted(fold.train, test)] = self._scores(fitted, own, test)
             merit = np.zeros(len(replicates))
             if len(pairs) > 1:
-                labels = replicates.labels[:, fold.train]
+                labels = replicates.at(fold.train).labels
                 weights = self._weights(replicates, fold.train)
                 merit = agreement(scores, labels, weights, self.study.target)
             wins = merit > record
@@ -237,7 +237,7 @@ class Stacker:
     ) -> AdjustedHead:
         rows = self._at_most(head.max_rows, train)
         values, slope, everyone = features.take(rows), None, None
-        labels, weights = replicates.labels[:, rows], self._weights(replicates, rows)
+        labels, weights = replicates.at(rows).labels, self._weights(replicates, rows)
         if self.covariates is not None and system.view:
             slope = feature_slopes(values, self.covariates[rows])
             values = adjusted(values, self.covariates[rows], slope)

@@ -52,7 +52,9 @@ def kinds_of_sound(study: Study) -> pd.Series:
     numbers, recordings = _recordings(study)
     known = dict(zip(study.qc["id"], study.qc["sound"], strict=True))
     sounds = pd.Series([known.get(each.id) for each in recordings], numbers).dropna()
-    return sounds[sounds != ""].groupby(level=0).agg(lambda own: own.mode()[0])
+    sounds = sounds[sounds != ""]
+    counts = pd.get_dummies(sounds).groupby(level=0).sum()
+    return counts.idxmax(axis=1) if len(sounds) else sounds
 
 
 def _recordings(study: SpeechStudy) -> tuple[np.ndarray, list[Recording]]:
