@@ -131,11 +131,18 @@ def test_motion_is_removed_from_training_and_held_out_scans_alike(tmp_path, work
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_evening_leaves_equal_classes_but_never_under_half_of_one(seed):
+def test_evening_leaves_equal_classes_but_never_under_a_third_of_one(seed):
     labels = np.random.default_rng(seed).choice(3, (20, 30), p=[0.25, 0.3, 0.45])
     for own, kept in zip(labels, evened(labels, labels[0]), strict=True):
         sizes = np.bincount(own)
-        assert list(np.bincount(own[kept])) == [max(sizes.min(), -(-n // 2)) for n in sizes]
+        assert list(np.bincount(own[kept])) == [max(sizes.min(), -(-n // 3)) for n in sizes]
+
+
+def test_evening_drops_whole_blocks_and_parts_those_that_share_a_label():
+    labels = np.repeat([0] * 8 + [1, 0, 1, 0, 1, 0, 1], 3)
+    kept = evened(labels[None], labels)[0].reshape(-1, 3)
+    assert (kept.all(axis=1) == kept.any(axis=1)).all()
+    assert np.count_nonzero(np.diff(kept[:8, 0])) > 1
 
 
 def test_smoothing_is_scipy_s_gaussian_within_the_region():
