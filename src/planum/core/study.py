@@ -1,6 +1,6 @@
 """The validated table of a study's samples."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from planum.core.balance import divides, evened
-from planum.core.inputs import Inputs
+from planum.core.inputs import Inputs, VolumeLayout
 from planum.core.spec import Storable
 from planum.core.targets import Target, target_of
 
@@ -50,6 +50,8 @@ class Study:
         are prepared alike.
     notes
         Sentences on what was chosen for this study, for the log and the report.
+    regions
+        Of brain images, if the source has already placed them.
     """
 
     table: pd.DataFrame
@@ -58,6 +60,7 @@ class Study:
     qc: pd.DataFrame = field(default_factory=pd.DataFrame)
     source: Storable | None = None
     notes: tuple[str, ...] = ()
+    regions: Mapping[str, VolumeLayout] = field(default_factory=dict)
     simulated: bool = False
 
     def __len__(self) -> int:

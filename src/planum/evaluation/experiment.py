@@ -297,7 +297,7 @@ class Experiment(BaseExperiment):
         n_outputs, device = study.target.n_outputs, self.workspace.device
         prepared, alike, problems = {}, dict[tuple, ViewSystem](), Problems()
         for name, system in systems.items():
-            key = (system.inputs, *map(id, system.encoders))  # Only their heads may differ.
+            key = system.feature_key
             with problems.at(f"The {name} view"):
                 if key not in alike:
                     alike[key] = system.prepared(n_outputs, device, parts)

@@ -54,10 +54,16 @@ class FoldLoop:
         stacking = self.stacking(stacker)
         fitted = [name for name, system in stacker.systems.items() if not system.fixed]
         fits = [(name, split) for name in fitted for split in stacker.splits(name, fold)]
+        firsts: dict[tuple, str] = {}
         # Split by split, because systems share the work of cleaning a split's scans.
         for name, split in sorted(fits, key=lambda fit: fit[1].number if fit[1].outer else -1):
             system = stacker.systems[name]
-            if stacker.can_learn(split.rows(system.inputs)[0]):
+            first = firsts.setdefault((split, system.feature_key), name)
+            if not stacker.can_learn(split.rows(system.inputs)[0]):
+                continue
+            if first != name and system.label_free:
+                stacking.share(first, name, split)
+            else:
                 for candidate in range(len(system.encoders)):
                     self._fit_encoder(name, candidate, split, stacking)
         result = stacking.stack(fold)

@@ -31,11 +31,13 @@ class RegionSmoothing(nn.Module):
         self.fwhm_mm = fwhm_mm
         if not fwhm_mm:
             return
-        box = mask[tuple(slice(at.min(), at.max() + 1) for at in mask.nonzero())]
+        # Empty planes are left out, those between the two hemispheres' parts too.
+        planes = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+        box = mask[planes[0]][:, planes[1]][:, :, planes[2]]
         self.shape = box.shape
         self.register_buffer("places", torch.tensor(np.flatnonzero(box)), persistent=False)
-        for axis, (size, mm) in enumerate(zip(box.shape, voxel_mm, strict=True)):
-            sigmas = np.arange(size) * mm / (fwhm_mm * _SIGMA_PER_FWHM)
+        for axis, (numbers, mm) in enumerate(zip(planes, voxel_mm, strict=True)):
+            sigmas = numbers * mm / (fwhm_mm * _SIGMA_PER_FWHM)
             apart = np.abs(sigmas[:, None] - sigmas)
             kernel = np.exp(-0.5 * apart.clip(max=5) ** 2) * (apart < 5)
             self.register_buffer(f"axis_{axis}", torch.tensor(kernel).float(), persistent=False)

@@ -72,6 +72,10 @@ class StackingCallback(Callback):
         features = Features(rows, values, label_free, None if data.fold.outer else encoder)
         self._features[data.system, data.fold].append(features)
 
+    def share(self, system: str, other: str, fold: Fold) -> None:
+        """Give the ``other`` system, which differs only in its heads, a system's features."""
+        self._features[other, fold] = self._features[system, fold]
+
     def stack(self, fold: Fold) -> FoldResult:
         """Fit the heads and fusions to a fold's training rows, and score its test rows.
 

@@ -38,6 +38,11 @@ class ViewSystem:
     def n_candidates(self) -> int:
         return len(self.encoders) * len(self.heads)
 
+    @property
+    def feature_key(self) -> tuple:
+        """Equal for systems that differ only in their heads."""
+        return (self.inputs, *map(id, self.encoders))
+
     def prepared(self, n_outputs: int, device: str, folds: Sequence[Fold] = ()) -> "ViewSystem":
         """With `fixed` and `label_free` filled in, for these folds."""
         encoders = [make(self.inputs.layout, n_outputs) for make in self.encoders]

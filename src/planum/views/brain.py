@@ -24,7 +24,7 @@ from planum.heads.base import Head
 from planum.heads.estimator import as_heads
 from planum.heads.kernel import SVM, Ridge
 from planum.io.workspace import Workspace
-from planum.studies.listeners.frames import region_inputs
+from planum.studies.listeners.frames import mean_frames, region_inputs
 from planum.training.system import ViewSystem
 from planum.views.base import View
 
@@ -103,10 +103,11 @@ class BrainView(View):
         }
         regions = region_inputs(study, workspace, known)
         candidates = partial(self._candidates, rating=getattr(study.source, "regression", False))
+        means = {region: mean_frames(inputs) for region, inputs in regions.items()}
         return {
             f"{method}/{region}": ViewSystem(inputs, *candidates(method, inputs.layout), name)
             for method in self.methods
-            for region, inputs in regions.items()
+            for region, inputs in (regions if method in ("cnn", *_POOLINGS) else means).items()
         }
 
     def inputs(

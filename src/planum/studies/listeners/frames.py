@@ -35,7 +35,7 @@ def region_inputs(
     if not isinstance(source, Listeners):
         raise NoFiles("the study has no brain images. data=listeners reads them.")
     images, recordings = study_images(study), dict(list(study.table.groupby("recording")))
-    layouts = trained or region_layouts(source, images, workspace, check=False)
+    layouts = trained or study.regions or region_layouts(source, images, workspace, check=False)
     first = next(iter(layouts.values()))
     grid = Grid(first.mask.shape, first.affine)
     for image in images.values() if trained else ():
@@ -76,6 +76,11 @@ def region_inputs(
     return regions
 
 
+def mean_frames(inputs: Inputs) -> Inputs:
+    """With each row's frames averaged, which is far quicker than making them. A map has one."""
+    return replace(inputs, averaged=True) if isinstance(inputs, RunInputs) else inputs
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RunInputs(Inputs):
     """Frames of events. A row's item is its whole run, cleaned as one.
@@ -86,6 +91,8 @@ class RunInputs(Inputs):
         For each row: where its frames lie, counted in scans, and the number of its run.
     by_fold
         Whether `for_training` cleans the training scans again, among themselves.
+    averaged
+        Whether a row has one frame, the mean of them all.
     training
         Marks the rows that are so cleaned.
     known
@@ -96,6 +103,7 @@ class RunInputs(Inputs):
     times: list[np.ndarray]
     runs: np.ndarray
     by_fold: bool = True
+    averaged: bool = False
     training: np.ndarray | None = None
     known: np.ndarray | None = None
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
@@ -122,7 +130,7 @@ class RunInputs(Inputs):
             events = np.flatnonzero(self.runs == run)
             if self.training is None:
                 scans = self._item(events).read()
-                yield from (_interpolate(scans, self.times[row]) for row in own)
+                yield from (self._frames(scans, row) for row in own)
                 continue
             if run not in self._kept:
                 self._kept[run] = self._fold_frames(events)
@@ -152,10 +160,16 @@ class RunInputs(Inputs):
         whole = self._item(events).read()
         apart = self._cleaned_among(whole, events, self.training[events])
         others = self._cleaned_among(whole, events, self.known[events])
-        return {
-            row: _interpolate(apart if self.training[row] else others, self.times[row])
-            for row in events
-        }
+        return {row: self._frames(apart if self.training[row] else others, row) for row in events}
+
+    def _frames(self, scans: np.ndarray, row: int) -> np.ndarray:
+        at = self.times[row].clip(0, len(scans) - 1)
+        if not self.averaged:
+            return _interpolate(scans, at)
+        first = int(at[0])
+        near = scans[first : int(at[-1]) + 2]
+        shares = _interpolate(np.eye(len(near), dtype=np.float32), at - first)
+        return shares.mean(axis=0, keepdims=True) @ near
 
     def _cleaned_among(self, whole: np.ndarray, events: np.ndarray, some: np.ndarray) -> np.ndarray:
         """A run's scans, cleaned as if it held only the events that ``some`` marks."""

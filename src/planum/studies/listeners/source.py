@@ -56,6 +56,7 @@ class Listeners(BrainSettings):
             if fault:
                 problems.add(f"{manifest.place(row)}: {fault}")
         notes = [*manifest.notes, *_orientation_notes(images)]
+        layouts = {}
         if images and self.target:  # New recordings take their regions from the model.
             placed = {manifest.place(row): image for row, image in images.items()}
             try:
@@ -83,7 +84,7 @@ class Listeners(BrainSettings):
             )
         if self.target and not self.regression:
             notes += _rating_advice(study.table["label"], self.target)
-        study = replace(study, source=self, notes=(*notes, *study.notes))
+        study = replace(study, source=self, notes=(*notes, *study.notes), regions=layouts)
         if self.across_listeners:
             if self.target and study.table["subject"].nunique() < 2:
                 raise PlanumError(
