@@ -4,6 +4,7 @@ Arguments choose among the studies, and "centred" and "speed"; the default is al
 """
 
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Sequence
@@ -51,6 +52,7 @@ def lobes(
     methods: Sequence[str] = ("cnn", *LINEAR),
     protocol: Protocol = PROTOCOL,
     statistics: Statistics = NO_STATISTICS,
+    cache_dir: str | None = None,
 ) -> Result:
     """``experiment=lobes``, on one core."""
     return Experiment(
@@ -61,23 +63,25 @@ def lobes(
         systems=Systems(fuse={"fused": [f"{method}/*" for method in LINEAR]}),
         statistics=statistics,
         workers=Workers(jobs=1),
+        cache_dir=cache_dir,
     ).run()
 
 
-def decoder(data: Listeners, result: Result) -> tuple[np.ndarray, float]:
+def decoder(data: Listeners, result: Result, region: str = "") -> tuple[np.ndarray, float]:
     """Whether Nilearn gets each row right, and its CPU seconds.
 
-    It has its defaults and 6 mm smoothing, within all the regions together. An event is the mean
-    of its frames, from a run that is cleaned as a whole, as Nilearn's maskers clean it.
+    It has its defaults and 6 mm smoothing, within a region or else all together. An event is the
+    mean of its frames, from a run that is cleaned as a whole, as Nilearn's maskers clean it.
     """
     from nilearn.decoding import Decoder
 
-    study = replace(result.study, source=replace(data, regions=["brain"], atlas=None))
+    study = replace(result.study, source=replace(data, regions=["brain"], atlas=None), regions={})
     inputs = region_inputs(study, Workspace.at(workers=Workers(jobs=1)), {})["brain"]
     layout, labels = inputs.layout, study.column("label")
     volumes = np.zeros((*layout.mask.shape, len(study)), np.float32)
     volumes[layout.mask] = np.transpose([f.mean(axis=0) for f in inputs.read(range(len(study)))])
-    mask = np.any([own.layout.mask for own in result.inputs.values()], axis=0) & layout.mask
+    masks = [own.layout.mask for name, own in result.inputs.items() if name.endswith(region)]
+    mask = np.any(masks, axis=0) & layout.mask
     mask_image = nibabel.Nifti1Image(mask.astype(np.int8), layout.affine)
     right, start = np.zeros(len(study)), time.process_time()
     for fold in PROTOCOL.folds(study):
@@ -115,11 +119,13 @@ def lead(result: Result, gains: pd.Series) -> str:
 
 
 def compare(name: str) -> None:
-    start = time.process_time()
-    result = lobes(source(name))
-    seconds, right = time.process_time() - start, hits(result)
+    result, seconds = timed(name, ("cnn", *LINEAR))
+    right = hits(result)
     right["decoder"], decoder_s = decoder(source(name), result)
-    print(f"{name}: {seconds:.0f} CPU seconds with the CNN, and the Decoder {decoder_s:.0f}")
+    print(
+        f"{name}, in CPU seconds: the linear systems {timed(name, LINEAR)[1]:.1f}, with the CNN "
+        f"{seconds:.1f}, and the Decoder {decoder_s:.1f}"
+    )
     print_table(
         right.mean().rename("uar").rename_axis("system").reset_index().to_dict("records"), 3
     )
@@ -128,17 +134,26 @@ def compare(name: str) -> None:
 
 
 def centred() -> None:
-    for name in ("emotion_maps", "woo2014"):
-        print(f"{name}, centred")
-        print(hits(lobes(source(name, centre=True))).mean().round(3).to_string(), flush=True)
+    print("emotion_maps, centred")
+    print(hits(lobes(source("emotion_maps", centre=True))).mean().round(3).to_string(), flush=True)
+
+
+def timed(name: str, methods: Sequence[str]) -> tuple[Result, float]:
+    """With its CPU seconds, from the files and an empty cache."""
+    with tempfile.TemporaryDirectory() as cache_dir:
+        start = time.process_time()
+        return lobes(source(name), methods, cache_dir=cache_dir), time.process_time() - start
 
 
 def speed() -> None:
-    """The linear systems and their fusion, from the cache. `compare` times the Decoder."""
-    for name in STUDIES:
-        start = time.process_time()
-        lobes(source(name), LINEAR)
-        print(f"{name}: {time.process_time() - start:.1f} CPU seconds", flush=True)
+    """Like for like on the runs: the Decoder too is fitted to each region. The best of three."""
+    rows = []
+    for name in ("auditory", "localizer", "haxby"):
+        for _ in range(3):
+            result, seconds = timed(name, LINEAR)
+            each_s = sum(decoder(source(name), result, own)[1] for own in result.study.regions)
+            rows.append({"study": name, "linear_systems_s": seconds, "decoder_by_region_s": each_s})
+    print_table(pd.DataFrame(rows).groupby("study", as_index=False).min().to_dict("records"), 1)
 
 
 if __name__ == "__main__":
