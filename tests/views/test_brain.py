@@ -40,7 +40,7 @@ def maps(folder, images, **settings):
 
 def frames(source, workspace, trained=None):
     study = source.load(workspace)
-    systems = BrainView(methods=["linear"]).systems("brain", study, workspace, trained)
+    systems = BrainView(methods=["pca"]).systems("brain", study, workspace, trained)
     return list(next(iter(systems.values())).inputs.read(range(len(study))))
 
 

@@ -145,16 +145,49 @@ def test_evening_drops_whole_blocks_and_parts_those_that_share_a_label():
     assert np.count_nonzero(np.diff(kept[:8, 0])) > 1
 
 
+def test_the_linear_systems_of_a_run_read_the_mean_of_the_network_s_frames(tmp_path, workspace):
+    study = one_run(tmp_path, noise(), BLOCKS + "113,4,a\n").load(workspace)
+    systems = BrainView(methods=["cnn", "ridge"]).systems("brain", study, workspace)
+    for train in (np.arange(7), np.arange(len(study))):
+        frames, means = (
+            list(own.inputs.for_training(train).read(range(len(study)))) for own in systems.values()
+        )
+        expected = [own.mean(axis=0) for own in frames]
+        np.testing.assert_allclose(np.concatenate(means), expected, atol=1e-5)
+
+
+def test_systems_that_share_features_score_as_each_does_alone(tmp_path):
+    source = one_run(tmp_path, noise(), BLOCKS)
+    scores = [
+        experiment(source, tmp_path, methods).run().predictions.samples("linear/brain")
+        for methods in (["linear"], ["ridge", "linear"])
+    ]
+    pd.testing.assert_frame_equal(*(own.reset_index(drop=True) for own in scores))
+
+
+def test_a_run_s_voxels_keep_their_sizes_in_the_ridge_and_the_network(tmp_path, workspace):
+    study = one_run(tmp_path, noise(), BLOCKS).load(workspace)
+    ridge, cnn = BrainView(methods=["ridge", "cnn"]).systems("brain", study, workspace).values()
+    n_voxels = ridge.inputs.layout.shape[1]
+    voxels = np.random.default_rng(0).normal(size=(20, n_voxels)) * np.arange(n_voxels)
+    variance = voxels[:, 1:].var(axis=0).mean()  # The first voxel is constant.
+    np.testing.assert_allclose(ridge.heads[0].scaler(voxels)[1][1:] ** 2, variance)
+    network = cnn.encoders[0](cnn.inputs.layout, 2)
+    network.calibrate(network.at_scales(torch.tensor(voxels).float()))
+    np.testing.assert_allclose(network.variance[1:n_voxels], variance, rtol=1e-4)
+
+
 def test_smoothing_is_scipy_s_gaussian_within_the_region():
     rng = np.random.default_rng(0)
     mask, volume = rng.random(SHAPE) < 0.6, rng.normal(size=SHAPE)
+    mask[4:6] = mask[:, 0] = False
     sigma = 7 / np.sqrt(8 * np.log(2)) / np.array([2, 3, 4])
     total, share = (
         ndimage.gaussian_filter(v, sigma, mode="constant", truncate=6)
         for v in (volume * mask, mask * 1.0)
     )
     found = RegionSmoothing(mask, (2, 3, 4), 7)(torch.tensor(volume[mask][None]).float())
-    np.testing.assert_allclose(found[0], (total / share)[mask], atol=1e-4)
+    np.testing.assert_allclose(found[0], total[mask] / share[mask], atol=1e-4)
 
 
 def test_regions_are_found_by_the_words_of_any_atlas(tmp_path, workspace):

@@ -76,12 +76,16 @@ class VolumeLayout(Layout):
     parcels, parcel_names
         With an atlas: each voxel's index into the names of the atlas's regions. An empty name
         stands for the voxels outside the atlas.
+    z_scored
+        Whether each voxel was z-scored over the scans of its run. Means of several scans vary
+        most in the voxels that respond, so standardising each voxel again would hide those.
     """
 
     mask: np.ndarray
     affine: np.ndarray
     parcels: np.ndarray | None = None
     parcel_names: tuple[str, ...] = ()
+    z_scored: bool = False
 
 
 class CachedArray(NamedTuple):

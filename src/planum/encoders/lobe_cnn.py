@@ -81,6 +81,7 @@ class LobeEncoder(Network):
         )
         self.sgd, self.compact = sgd, preset != "paper"
         self.multiscale = preset == "multiscale"
+        self.together = self.multiscale and layout.z_scored
         self.scales = nn.ModuleList(
             RegionSmoothing(layout.mask, voxel_sizes(layout.affine), fwhm_mm)
             for fwhm_mm in (_SCALES_MM if self.multiscale else (0.0,))
@@ -132,12 +133,20 @@ class LobeEncoder(Network):
         return torch.tensor(array, dtype=torch.float32, device=self.mean.device)
 
     def calibrate(self, examples: Tensor) -> None:
-        """Add some frames to each voxel's running mean and variance."""
+        """Add some frames to each voxel's running mean and variance.
+
+        The z-scored voxels of a run share one variance at each scale.
+        """
         variance, mean = torch.var_mean(examples.detach(), dim=0, correction=0)
         self.n_seen += len(examples)
         share, step = len(examples) / self.n_seen, mean - self.mean
         self.variance = (1 - share) * (self.variance + share * step**2) + share * variance
         self.mean = self.mean + share * step
+        if self.together:
+            by_scale = self.variance.view(len(self.scales), -1)
+            varies = by_scale > 0
+            shared = by_scale.sum(1, keepdim=True) / varies.sum(1, keepdim=True).clamp(min=1)
+            self.variance = (varies * shared).flatten()
 
     def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         frames = [self._frames(array) for array in batch]

@@ -1,6 +1,8 @@
 """Baselines on ``(frame, voxel)`` arrays: the voxels, their parcels and their components."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 
 import nibabel
@@ -41,13 +43,18 @@ class SmoothedVoxels(VoxelMeans):
 
     def __init__(self, layout: VolumeLayout, n_outputs: int, *, fwhm_mm: float = 6.0) -> None:
         super().__init__(layout, n_outputs)
-        voxel_mm = nibabel.affines.voxel_sizes(layout.affine)
-        self.smooth = RegionSmoothing(layout.mask, voxel_mm, fwhm_mm)
+        self.smooth = deepcopy(_smoothing(layout, fwhm_mm))  # Its own, to move between devices.
 
     def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         device = next(self.buffers(), torch.empty(0)).device
         means = torch.tensor(super().embed(batch), dtype=torch.float32, device=device)
         return np.ascontiguousarray(self.smooth(means).numpy(force=True))
+
+
+@lru_cache(maxsize=32)
+def _smoothing(layout: VolumeLayout, fwhm_mm: float) -> RegionSmoothing:
+    """Kept, because each fold and inner fold of a run makes its encoders anew."""
+    return RegionSmoothing(layout.mask, nibabel.affines.voxel_sizes(layout.affine), fwhm_mm)
 
 
 class AtlasParcels(VoxelMeans):

@@ -23,7 +23,8 @@ class Head(Storable, ABC):
     Parameters
     ----------
     standardise
-        Scale each feature to zero mean and unit variance over the training rows.
+        Scale each feature to zero mean and unit variance over the training rows. "together" divides
+        them all by one number instead, so that their mean variance is 1.
     max_rows
         A larger training set is thinned to this, evenly over subjects.
     """
@@ -31,10 +32,14 @@ class Head(Storable, ABC):
     #: Whether it is cheap enough to be refitted to each permutation by default.
     quick: ClassVar[bool] = False
 
-    standardise: bool = True
+    standardise: bool | str = True
     max_rows: int | None = None
 
     def __post_init__(self) -> None:
+        if self.standardise not in (True, False, "together"):
+            raise PlanumError(
+                f"head.standardise is {self.standardise!r}. Use true, false or together."
+            )
         for name, value in vars(self).items():
             if type(value) in (int, float) and not value > 0:
                 raise PlanumError(f"head.{name} is {value}, and must be above zero.")
@@ -71,7 +76,10 @@ class Head(Storable, ABC):
             return np.zeros(features.shape[1]), np.ones(features.shape[1])
         mean = features.mean(axis=0, dtype=np.float64)
         spread = features.std(axis=0, dtype=np.float64)
-        return mean, np.where(spread > 1e-12 * np.abs(mean), spread, 1.0)
+        varies = spread > 1e-12 * np.abs(mean)
+        if self.standardise == "together" and varies.any():
+            spread[:] = np.sqrt(np.mean(spread[varies] ** 2))
+        return mean, np.where(varies, spread, 1.0)
 
 
 def n_problems(target: Target) -> int:

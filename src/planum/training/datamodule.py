@@ -77,8 +77,12 @@ class StudyDataModule(LightningDataModule):
         self.inputs = inputs.for_training(self.train_rows, within)
         self.labels = fold.study.labels[self.train_rows]
         self.groups = fold.inner_grouping.groups[self.train_rows]
+        self.balanced = balanced
+
+    @cached_property
+    def weights(self) -> np.ndarray:
         counts = np.ones((1, len(self.labels)))
-        self.weights = fold.study.weights(self.train_rows, self.labels[None], counts, balanced)[0]
+        return self.fold.study.weights(self.train_rows, self.labels[None], counts, self.balanced)[0]
 
     def arrays(self) -> Iterator[np.ndarray]:
         """The training rows' arrays, the validation rows among them."""

@@ -96,12 +96,7 @@ class BrainView(View):
         workspace: Workspace,
         trained: Mapping[str, Layout] | None = None,
     ) -> dict[str, ViewSystem]:
-        known = {
-            system.partition("/")[2]: layout
-            for system, layout in (trained or {}).items()
-            if isinstance(layout, VolumeLayout)
-        }
-        regions = region_inputs(study, workspace, known)
+        regions = region_inputs(study, workspace, _by_region(trained or {}))
         candidates = partial(self._candidates, rating=getattr(study.source, "regression", False))
         means = {region: mean_frames(inputs) for region, inputs in regions.items()}
         return {
@@ -113,16 +108,17 @@ class BrainView(View):
     def inputs(
         self, name: str, study: Study, workspace: Workspace, trained: Layout | None = None
     ) -> Inputs:
-        """Those of the first region."""
-        systems = self.systems(name, study, workspace, {name: trained} if trained else None)
-        return next(iter(systems.values())).inputs
+        """The frames of the first region."""
+        known = _by_region({name: trained} if trained else {})
+        return next(iter(region_inputs(study, workspace, known).values()))
 
     def _candidates(
         self, method: str, layout: Layout, rating: bool
     ) -> tuple[Sequence[EncoderFactory], Sequence[Head]]:
         assert isinstance(layout, VolumeLayout)
         if method == "ridge":
-            return self._smoothings(layout), self._ridges(layout.shape[1])
+            standardise = "together" if layout.z_scored else True
+            return self._smoothings(layout), self._ridges(layout.shape[1], standardise)
         if method == "parcels" and layout.parcel_names:
             return [AtlasParcels], self._ridges(len(layout.parcel_names))
         if method.endswith("parcels"):
@@ -143,9 +139,18 @@ class BrainView(View):
         widths = dict.fromkeys(width if width >= voxel_mm else 0 for width in widths)
         return [_smoothed(width) for width in widths]
 
-    def _ridges(self, n_features: int) -> list[Head]:
-        penalties = np.ravel(self.penalties).tolist()
-        return [Ridge(alpha=float(f"{n_features * penalty:.3g}")) for penalty in penalties]
+    def _ridges(self, n_features: int, standardise: bool | str = True) -> list[Head]:
+        alphas = [float(f"{n_features * penalty:.3g}") for penalty in np.ravel(self.penalties)]
+        return [Ridge(alpha=alpha, standardise=standardise) for alpha in alphas]
+
+
+def _by_region(layouts: Mapping[str, Layout]) -> dict[str, VolumeLayout]:
+    """From a model's layouts, which are by system."""
+    return {
+        system.partition("/")[2]: layout
+        for system, layout in layouts.items()
+        if isinstance(layout, VolumeLayout)
+    }
 
 
 def _per_voxel(head: Head, n_voxels: int) -> Head:

@@ -58,6 +58,7 @@ def region_inputs(
             (at + by * np.arange(n)).round(6) for (at, by), n in zip(spans, counts, strict=True)
         ]
         runs = study.codes("recording")
+        layouts = {region: replace(layout, z_scored=True) for region, layout in layouts.items()}
         make = partial(RunInputs, times=times, runs=runs, by_fold=source.clean_by_fold)
     regions = {}
     for index, (region, layout) in enumerate(layouts.items()):
@@ -95,9 +96,8 @@ class RunInputs(Inputs):
         Whether a row has one frame, the mean of them all.
     training
         Marks the rows that are so cleaned.
-    known
-        Marks the rows among which the others are cleaned: in an inner fold, the outer one's
-        training rows.
+    outer
+        Gives the other rows: the outer fold's inputs for an inner fold, and else the study's.
     """
 
     times: list[np.ndarray]
@@ -105,21 +105,20 @@ class RunInputs(Inputs):
     by_fold: bool = True
     averaged: bool = False
     training: np.ndarray | None = None
-    known: np.ndarray | None = None
+    outer: "RunInputs | None" = None
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def vary_with(self, training_sets: Iterable[np.ndarray]) -> bool:
         return self.by_fold and any(divides(self.runs, rows) for rows in training_sets)
 
     def for_training(self, rows: np.ndarray, within: np.ndarray | None = None) -> Self:
-        every = np.arange(len(self.runs))
-        within = every if within is None else within
-        if not self.vary_with([rows, within]):
-            return self
-        training, known = np.isin(every, rows), np.isin(every, within)
-        latest = self._kept.get("latest")  # A region's systems share it.
-        if latest is None or not np.array_equal([latest.training, latest.known], [training, known]):
-            latest = self._kept["latest"] = replace(self, training=training, known=known)
+        outer = self if within is None else self.for_training(within)
+        if not self.vary_with([rows]):
+            return outer
+        training, level = np.isin(np.arange(len(self.runs)), rows), within is None
+        latest = self._kept.get(("latest", level))  # A region's systems share it.
+        if not (latest and latest.outer is outer and np.array_equal(latest.training, training)):
+            latest = self._kept["latest", level] = replace(self, training=training, outer=outer)
         return latest
 
     def __getstate__(self) -> dict[str, Any]:
@@ -156,11 +155,13 @@ class RunInputs(Inputs):
 
     def _fold_frames(self, events: np.ndarray) -> dict[int, np.ndarray]:
         """The frames of one run's events, of which some are marked for training."""
-        assert self.training is not None and self.known is not None
-        whole = self._item(events).read()
-        apart = self._cleaned_among(whole, events, self.training[events])
-        others = self._cleaned_among(whole, events, self.known[events])
-        return {row: self._frames(apart if self.training[row] else others, row) for row in events}
+        assert self.training is not None and self.outer
+        marks = self.training[events]
+        frames = dict(zip(events[~marks], self.outer.stored(events[~marks]), strict=True))
+        if marks.any():
+            scans = self._cleaned_among(events, marks)
+            frames |= {row: self._frames(scans, row) for row in events[marks]}
+        return frames
 
     def _frames(self, scans: np.ndarray, row: int) -> np.ndarray:
         at = self.times[row].clip(0, len(scans) - 1)
@@ -171,9 +172,10 @@ class RunInputs(Inputs):
         shares = _interpolate(np.eye(len(near), dtype=np.float32), at - first)
         return shares.mean(axis=0, keepdims=True) @ near
 
-    def _cleaned_among(self, whole: np.ndarray, events: np.ndarray, some: np.ndarray) -> np.ndarray:
+    def _cleaned_among(self, events: np.ndarray, some: np.ndarray) -> np.ndarray:
         """A run's scans, cleaned as if it held only the events that ``some`` marks."""
-        if some.all() or not some.any():
+        whole = self._item(events).read()
+        if some.all():
             return whole
         times = [self.times[row] for row in events]
         spans = np.array([(np.floor(at[0]), np.ceil(at[-1])) for at in times])
