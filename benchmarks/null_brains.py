@@ -1,6 +1,6 @@
 """Real runs with labels that mean nothing, and with labels that only head motion predicts.
 
-Arguments are the number of draws of each design, and then the methods.
+Arguments are the methods.
 """
 
 import sys
@@ -16,16 +16,18 @@ import pandas as pd
 from benchmarks.data import DATA
 from benchmarks.real_brains import ATLAS, NO_STATISTICS, lobes, source
 from benchmarks.timing import print_table
+from planum.core.errors import PlanumError
 from planum.core.result import Result
 from planum.io.atlas import read_atlas
 from planum.io.images import open_image
 from planum.stats.statistics import Statistics
 
-#: So many classes, blocks per run, seconds per block and events in it.
+#: So many classes, blocks per run, seconds per block, events in it, and draws. A design with few
+#: samples needs more draws for the same standard error.
 DESIGNS = {
-    "auditory": [(4, 16, 36, 5), (2, 14, 42, 1)],
-    "localizer": [(4, 16, 18, 9), (2, 60, 4.8, 1)],
-    "haxby": [(4, 16, 18, 3)],
+    "auditory": [(4, 16, 36, 5, 30), (2, 14, 42, 1, 160)],
+    "localizer": [(4, 16, 18, 9, 40), (2, 60, 4.8, 1, 50)],
+    "haxby": [(4, 16, 18, 3, 15)],
 }
 
 
@@ -59,17 +61,21 @@ def decode(
         return lobes(data, methods, statistics=statistics)
 
 
-def meaningless(n_draws: int, methods: Sequence[str]) -> None:
+def meaningless(methods: Sequence[str]) -> None:
     for name, designs in DESIGNS.items():
-        for n_classes, n_blocks, block_s, n_events in designs:
+        for n_classes, n_blocks, block_s, n_events, n_draws in designs:
             scores, blocks = [], np.resize(list("abcd"[:n_classes]), n_blocks)
             for draw in range(n_draws):
                 rng = np.random.default_rng(draw)
                 labels = [rng.permutation(blocks).repeat(n_events) for _ in range(4)]
-                systems = decode(name, labels, block_s / n_events, methods).metrics["systems"]
+                try:
+                    systems = decode(name, labels, block_s / n_events, methods).metrics["systems"]
+                except PlanumError as error:  # One stretch of the run may hold all of a class.
+                    print(f"Draw {draw} is refused: {error}")
+                    continue
                 scores.append({n.split("/")[0]: s["sample"]["uar"] for n, s in systems.items()})
             found = pd.DataFrame(scores).drop(columns="confound").agg(["mean", "sem"])
-            print(f"{name}: {n_classes} classes in blocks of {block_s} s")
+            print(f"{name}: {n_classes} classes in blocks of {block_s} s, {len(scores)} draws")
             print_table(found.reset_index().to_dict("records"), digits=3)
 
 
@@ -95,6 +101,4 @@ def motion() -> None:
 
 if __name__ == "__main__":
     motion()
-    meaningless(
-        int(sys.argv[1]) if sys.argv[1:] else 30, sys.argv[2:] or ["cnn", "ridge", "linear"]
-    )
+    meaningless(sys.argv[1:] or ["cnn", "ridge", "linear"])
