@@ -1,12 +1,9 @@
 """The TDEC layer beside the plain ways to get the same eigenvalues.
 
-python -m benchmarks.tdec [forward | backward | memory] [--device cuda]
-
-The CUDA mode has never been run: no card was at hand.
+python -m benchmarks.tdec [forward | multiscale | backward | memory]
 """
 
 import argparse
-import importlib.util
 import multiprocessing
 import os
 import re
@@ -20,6 +17,7 @@ from scipy.signal import lfilter
 
 from benchmarks.timing import CORES, best_seconds, geometric_mean, print_table, race, threads
 from planum import TDECCorrelation, TDECEigenspectrum
+from planum.functional.tdec import eigenspectra
 
 N_DELAYS = 15
 #: Channels, rate in Hz and delay in frames: tract variables, twice as many, and action units.
@@ -44,6 +42,10 @@ def numpy_loop(x, delay):
     return np.stack(spectra)
 
 
+def numpy_loops(x, delays):
+    return np.stack([numpy_loop(x, delay) for delay in delays], 1)
+
+
 def dense_matrices(x, delay):
     copies = x.unfold(-1, x.shape[-1] - (N_DELAYS - 1) * delay, delay).flatten(1, 2)
     copies = copies - copies.mean(-1, keepdim=True)
@@ -54,12 +56,6 @@ def dense_matrices(x, delay):
 
 def dense(x, delay):
     return torch.linalg.eigvalsh(dense_matrices(x, delay)).flip(-1)
-
-
-def dense_with_cupy(x, delay):
-    import cupy
-
-    return torch.from_dlpack(cupy.linalg.eigvalsh(cupy.from_dlpack(dense_matrices(x, delay))))
 
 
 def ours(x, delay):
@@ -93,6 +89,20 @@ def forward():
             "speed-up": loop / seconds,
             "ours / LAPACK alone": seconds / floor,
             "error": f"{abs(ours(x, delay).numpy() - numpy_loop(x, delay)).max():.0e}",
+        }
+
+
+def multiscale():
+    """The delays of features=multiscale, as far as they fit."""
+    for shape, x, _ in shapes(batch=32):
+        delays = [delay for delay in (1, 3, 7, 15) if delay * (N_DELAYS - 1) < x.shape[-1]]
+        job, peer = partial(eigenspectra, x, delays, N_DELAYS), partial(numpy_loops, x, delays)
+        seconds, loop = race({"ours": job}, repeats=5)["ours"], best_seconds(peer, repeats=1)
+        yield shape | {
+            "ours, ms a track": 1000 * seconds / len(x),
+            "loop, ms a track": 1000 * loop / len(x),
+            "speed-up": loop / seconds,
+            "error": f"{abs(job().numpy() - peer()).max():.0e}",
         }
 
 
@@ -133,34 +143,11 @@ def peaks():
     ]
 
 
-def on_cuda(with_backward):
-    peers = {"dense": dense}
-    if importlib.util.find_spec("cupy") and not with_backward:
-        peers["CuPy"] = dense_with_cupy
-    for batch in (64, 512, 4096):
-        for shape, x, delay in shapes(batch, durations_s=(5, 30, 120)):
-            tracks = x.cuda()
-            error = (ours(tracks[:64], delay).cpu() - ours(x[:64], delay)).abs().max()
-            row, seconds = shape | {"batch": batch, "error": f"{error:.0e}"}, {}
-            for name, method in {"ours": ours, **peers}.items():
-                job = partial(gradient, method) if with_backward else method
-                try:
-                    seconds |= race({name: partial(job, tracks, delay)}, repeats=1)
-                except torch.OutOfMemoryError:
-                    seconds[name] = np.nan
-            yield row | {f"speed-up on {name}": seconds[name] / seconds["ours"] for name in peers}
-
-
 def main():
-    parts = {"forward": forward, "backward": backward, "memory": memory}
+    parts = {"forward": forward, "multiscale": multiscale, "backward": backward, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     arguments = parser.parse_args()
-    if arguments.device == "cuda":
-        if not torch.cuda.is_available() or arguments.part == "memory":
-            parser.error("--device cuda needs a CUDA card, and times forward or backward")
-        parts = {"forward": partial(on_cuda, False), "backward": partial(on_cuda, True)}
     for name in [arguments.part] if arguments.part else parts:
         print(f"\n{name}, {CORES} cores")
         with threads(CORES):

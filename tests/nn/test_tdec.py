@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import planum
 from planum.core.errors import PlanumError
-from planum.functional.tdec import Delays, portable
+from planum.functional.tdec import Delays, eigenspectra, portable
 
 
 def reference_matrix(track, delay, n_delays):
@@ -45,9 +45,8 @@ def by_cuda(x, delay, n_delays, lengths=None):
     return by_layer(x.cuda(), delay, n_delays, lengths).cpu()
 
 
-needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
 every_path = pytest.mark.parametrize(
-    "spectrum", [by_layer, by_portable_path, pytest.param(by_cuda, marks=needs_card)]
+    "spectrum", [by_layer, by_portable_path, pytest.param(by_cuda, marks=pytest.mark.cuda)]
 )
 
 
@@ -86,6 +85,19 @@ def test_ragged_pooled_tracks_match_numpy_whatever_the_padding(
         rtol=0,
         atol=1e-12,
     )
+
+
+@given(
+    st.integers(1, 7),
+    st.lists(st.integers(1, 9), min_size=1, max_size=4),
+    st.integers(1, 6),
+    st.integers(1, 3),
+    st.sampled_from([2, 9, 30, 75, 1100]),
+)
+def test_several_delays_at_once_match_numpy(channels, delays, n_delays, windows, spare):
+    x = walks(2, windows, channels, max(delays) * (n_delays - 1) + spare, seed=spare)
+    expected = [[reference_spectrum(track, d, n_delays) for d in delays] for track in x.numpy()]
+    np.testing.assert_allclose(eigenspectra(x, delays, n_delays), expected, rtol=0, atol=1e-9)
 
 
 @every_path
@@ -137,18 +149,43 @@ def test_gradcheck_passes_on_short_and_long_tracks(spectrum, windows):
     assert torch.autograd.gradcheck(lambda x: spectrum(x, 3, 4, lengths), x, fast_mode=True)
 
 
-def test_gradient_matches_dense_autograd():
+@every_path
+def test_gradient_matches_dense_autograd(spectrum):
     x = walks(3, 2, 5, 300).requires_grad_()
     weights = walks(3, 75, seed=1)
     copies = x.unfold(-1, 300 - 14 * 3, 3).flatten(2, 3)
     copies = (copies - copies.mean(-1, keepdim=True)).transpose(1, 2).flatten(2)
     dense = torch.stack([torch.linalg.eigvalsh(torch.corrcoef(c)).flip(0) for c in copies])
     torch.testing.assert_close(
-        torch.autograd.grad(by_layer(x, 3, 15), x, weights),
+        torch.autograd.grad(spectrum(x, 3, 15), x, weights),
         torch.autograd.grad(dense, x, weights),
         rtol=0,
         atol=1e-9,
     )
+
+
+def repeated_eigenvalues(kind):
+    x, time = walks(8, 6, 400), torch.arange(400.0, dtype=torch.float64)
+    if kind == "too few frames":
+        return x[..., :120]
+    if kind == "lone spikes":
+        x[:, :3] = torch.eye(400)[[150, 200, 250]]
+    if kind == "sine and cosine":
+        x[:, 0], x[:, 1] = (time * 2 * torch.pi / 151).sin(), (time * 2 * torch.pi / 151).cos()
+    if kind == "smooth":
+        x = x.cumsum(-1).cumsum(-1).cumsum(-1)
+    return x
+
+
+@every_path
+@pytest.mark.parametrize("kind", ["too few frames", "lone spikes", "sine and cosine", "smooth"])
+def test_repeated_eigenvalues_give_the_gradient_of_the_log_determinant(spectrum, kind):
+    x, ridge = repeated_eigenvalues(kind).requires_grad_(), 1e-3 * torch.eye(90).double()
+    copies = x.unfold(-1, x.shape[-1] - 14 * 7, 7).flatten(1, 2)
+    determinants = sum((torch.corrcoef(track) + ridge).logdet() for track in copies)
+    (expected,) = torch.autograd.grad(determinants, x)
+    (found,) = torch.autograd.grad((spectrum(x, 7, 15) + ridge[0, 0]).log().sum(), x)
+    assert (found - expected).norm() < 1e-6 * expected.norm()
 
 
 def test_a_spectrum_depends_on_neither_the_batch_nor_the_threads():

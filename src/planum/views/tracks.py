@@ -19,10 +19,9 @@ from planum.encoders.base import EncoderFactory
 from planum.encoders.spectrum import FLOOR
 from planum.functional.bands import check_bands
 from planum.functional.lags import lag_correlations
-from planum.functional.tdec import Delays
+from planum.functional.tdec import Delays, correlation, eigenspectra
 from planum.io.cells import listing
 from planum.io.workspace import Workspace
-from planum.nn.tdec import TDECCorrelation, TDECEigenspectrum
 from planum.studies.speech.recordings import Recording
 from planum.studies.speech.samples import SpeechSample, SpeechStudy
 from planum.views.features import TrackFeatures
@@ -31,8 +30,8 @@ from planum.views.speech import SpeechView, speech_of
 
 #: The copies must overlap in this many frames of a window.
 LEAST_OVERLAP = 5
-#: Groups of windows that are solved at once.
-BATCH = 16
+#: Groups of windows that are solved at once. A card is idle with few.
+BATCH, CARD_BATCH = 16, 256
 
 log = logging.getLogger(__name__)
 
@@ -224,17 +223,20 @@ def _mean(arrays: Sequence[np.ndarray], form: str) -> np.ndarray:
 
 
 def _arrays(groups: list, layout: TrackLayout, device: str) -> Iterator[np.ndarray]:
-    layer = TDECEigenspectrum if layout.form == "spectra" else TDECCorrelation
+    delays, n_delays = layout.delays_frames, layout.n_delays
+    size = BATCH if device == "cpu" else CARD_BATCH
     for n_frames, run in groupby(groups, lambda windows: min(w.shape[1] for w in windows)):
         alike = [[window[:, :n_frames] for window in windows] for windows in run]
-        for start in range(0, len(alike), BATCH):
-            x = torch.from_numpy(np.array(alike[start : start + BATCH], float)).to(device)
+        for start in range(0, len(alike), size):
+            x = torch.from_numpy(np.array(alike[start : start + size], float)).to(device)
             if layout.form == "lags":
                 x = lag_correlations(x, layout.shape[-1])
             elif layout.form == "movement":
                 x = _movement(x, layout.rate_hz)
-            elif layout.form != "windows":
-                x = torch.stack([layer(d, layout.n_delays)(x) for d in layout.delays_frames], 1)
+            elif layout.form == "spectra":
+                x = eigenspectra(x, delays, n_delays)
+            elif layout.form == "matrices":
+                x = torch.stack([correlation(x, Delays(delay, n_delays)) for delay in delays], 1)
             yield from x.cpu().numpy()
 
 

@@ -1,6 +1,6 @@
 """The eigenspectrum on the CPU: compiled kernels on a thread pool, with a hand-written gradient."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from planum.functional.tdec import products
 from planum.functional.tdec.delays import Delays, not_finite
 from planum.functional.tdec.eigenvalues import diagonalise, tridiagonalise
 from planum.functional.tdec.lanes import WIDTH, kernel
+from planum.functional.tdec.middle import middle_of
 from planum.functional.threads import on_threads
 
 Result = TypeVar("Result")
@@ -22,15 +23,20 @@ def eigenspectrum(x: Tensor, lengths: Tensor, delays: Delays) -> Tensor:
     """``(batch, rank)`` in float64, from ``(batch, window, channel, time)``."""
     if x.requires_grad and torch.is_grad_enabled():
         return _Differentiable.apply(x, lengths.tolist(), delays)
+    return eigenspectra(x, lengths, [delays])[:, 0]
+
+
+def eigenspectra(x: Tensor, lengths: Tensor, several: Sequence[Delays]) -> Tensor:
+    """``(batch, delay, rank)``, without a gradient, for embeddings that differ only in delay."""
     tracks, frames = _array(x), lengths.numpy().copy()
-    spectra, scales = np.empty((2, len(x), delays.rows(x.shape[2])))
-    delay, n_delays = int(delays.delay), int(delays.n_delays)
+    spectra, scales = np.empty((2, len(x), len(several), several[0].rows(x.shape[2])))
+    delays, n_delays = np.array([each.delay for each in several], int), int(several[0].n_delays)
     size = min(WIDTH, -(-len(x) // torch.get_num_threads())) or 1
 
     def solve(start: int) -> None:
         chunk = slice(start, start + size)
         values = np.require(tracks[chunk], np.float64, ["C", "A", "W"])
-        spectra[chunk], scales[chunk] = _solve(values, frames[chunk], delay, n_delays)
+        spectra[chunk], scales[chunk] = _solve(values, frames[chunk], delays, n_delays)
 
     on_threads(solve, range(0, len(x), size))
     return _descending(np.sort(spectra), scales)[0]
@@ -38,26 +44,33 @@ def eigenspectrum(x: Tensor, lengths: Tensor, delays: Delays) -> Tensor:
 
 @kernel
 def _solve(
-    tracks: np.ndarray, lengths: np.ndarray, delay: int, n_delays: int
+    tracks: np.ndarray, lengths: np.ndarray, delays: np.ndarray, n_delays: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The unsorted eigenvalues of up to `WIDTH` tracks, and the scales of their copies."""
+    """The unsorted eigenvalues of up to `WIDTH` tracks at each delay, and their copies' scales."""
     rows = tracks.shape[2] * n_delays
-    diagonals, squares = np.zeros((rows, WIDTH)), np.zeros((rows, WIDTH))
-    all_scales = np.zeros((len(tracks), rows))
+    diagonals, squares = np.zeros((len(delays), rows, WIDTH)), np.zeros((len(delays), rows, WIDTH))
+    all_scales = np.zeros((len(tracks), len(delays), rows))
     for lane in range(len(tracks)):
-        track, size = tracks[lane], rows
-        if products.is_short(track, lengths[lane], delay, n_delays):
-            copies, scales = products.standard_copies(track, lengths[lane], delay, n_delays)
-            frames = len(track) * (lengths[lane] - delay * (n_delays - 1))
-            matrix, size = products.smaller_gram(copies, rows, frames), min(rows, frames)
-        else:
-            matrix, scales, _ = products.toeplitz_correlation(track, lengths[lane], delay, n_delays)
-        for row in range(rows):
-            all_scales[lane, row] = scales[row]
-        if np.isfinite(scales.sum()):
-            tridiagonalise(matrix, diagonals[rows - size :, lane], squares[rows - size :, lane])
-    diagonalise(diagonals, squares)
-    return diagonals.T[: len(tracks)], all_scales
+        track, time = tracks[lane], lengths[lane]
+        long = np.array([not products.is_short(track, time, delay, n_delays) for delay in delays])
+        if long.any():
+            middle = middle_of(track, time, delays[long], n_delays)
+        for number, delay in enumerate(delays):
+            if long[number]:
+                size = rows
+                matrix, scales, _ = products.toeplitz_correlation(middle, delay, n_delays)
+            else:
+                copies, scales = products.standard_copies(track, time, delay, n_delays)
+                frames = len(track) * (time - delay * (n_delays - 1))
+                matrix, size = products.smaller_gram(copies, rows, frames), min(rows, frames)
+            for row in range(rows):
+                all_scales[lane, number, row] = scales[row]
+            if np.isfinite(scales.sum()):
+                own = slice(rows - size, rows)
+                tridiagonalise(matrix, diagonals[number, own, lane], squares[number, own, lane])
+    for number in range(len(delays)):
+        diagonalise(diagonals[number], squares[number])
+    return diagonals.transpose(2, 0, 1)[: len(tracks)], all_scales
 
 
 class _Differentiable(torch.autograd.Function):
@@ -106,7 +119,9 @@ class _Eigenpairs:
             copies, self.scales = self._copies(track)
             matrix = copies.T @ copies if copies.shape[1] < len(copies) else copies @ copies.T
         else:
-            padded, self.scales, self.means = products.toeplitz_correlation(track, *self.sizes)
+            time, delay, n_delays = self.sizes
+            middle = middle_of(track, time, np.array([delay]), n_delays)
+            padded, self.scales, self.means = products.toeplitz_correlation(middle, delay, n_delays)
             matrix = padded[: len(self.scales), : len(self.scales)]
         finite = np.isfinite(self.scales).all()
         self.values, self.vectors = np.linalg.eigh(matrix if finite else np.eye(1))
@@ -137,17 +152,17 @@ class _Eigenpairs:
 
 def _descending(spectra: np.ndarray, scales: np.ndarray) -> tuple[Tensor, np.ndarray]:
     """Finish ascending spectra, and say where each eigenvalue came from."""
-    finite = np.isfinite(scales).all(1)
+    finite = np.isfinite(scales).all(tuple(range(1, scales.ndim)))
     if not finite.all():
         raise not_finite(int(finite.argmin()))
     spectra = np.where(_stands_for_constant(scales), 1, spectra.clip(0))
     order = np.argsort(-spectra, kind="stable")
-    return torch.from_numpy(np.take_along_axis(spectra, order, 1)), order
+    return torch.from_numpy(np.take_along_axis(spectra, order, -1)), order
 
 
 def _stands_for_constant(scales: np.ndarray) -> np.ndarray:
     """The kernels give a constant copy a row of zeros, and so one of the lowest eigenvalues."""
-    return np.arange(scales.shape[1]) < (scales == 0).sum(1, keepdims=True)
+    return np.arange(scales.shape[-1]) < (scales == 0).sum(-1, keepdims=True)
 
 
 def _array(x: Tensor) -> np.ndarray:

@@ -8,6 +8,7 @@ triangles are meaningful.
 import numpy as np
 
 from planum.functional.tdec.lanes import add_product, kernel, padded_zeros
+from planum.functional.tdec.middle import Middle, levelled
 
 
 @kernel
@@ -69,29 +70,35 @@ def smaller_gram(copies: np.ndarray, rows: int, frames: int) -> np.ndarray:
 
 @kernel
 def toeplitz_correlation(
-    track: np.ndarray, time: int, delay: int, n_delays: int
+    middle: Middle, delay: int, n_delays: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The matrix, with zero rows for constant copies, and the copies' scales and means.
 
-    No copy is formed. The frames that all share give one block row, and each adds its share of the
-    two edges. Nothing is subtracted, so a spike that a copy lacks leaves no rounding error in it.
+    No copy is formed. The middle gives one block row, and each copy adds its share of the two
+    edges. Nothing is subtracted, so a spike that a copy lacks leaves no rounding error in it.
     """
-    n_windows, n_channels, _ = track.shape
+    n_windows, n_channels = middle.sums.shape
     rows, span = n_channels * n_delays, delay * (n_delays - 1)
-    frames = time - span
+    frames = middle.time - span
     matrix, means = padded_zeros(rows, rows), np.zeros((n_windows, rows))
     for window in range(n_windows):
-        x = _levelled(track[window], time, span)[:n_channels, span : span + time]
-        history, starts = _histories(x, delay, n_delays)
+        x = middle.levelled[window * n_channels : (window + 1) * n_channels]
         for head in (True, False):
+            edge = x[:, : middle.start] if head else x[:, middle.stop - span : middle.time]
+            history, starts = _histories(edge, delay, n_delays)
             block, sums = padded_zeros(n_channels, rows), np.zeros(n_channels)
+            if head:
+                sums += middle.sums[window]
+            if head and window == 0:
+                _fill_block_row(block, middle, delay, n_delays)
+            shared_stop = middle.start if head else edge.shape[1] - span
             for step in range(n_delays):
-                copy, start, stop = _stretch(head, step, delay, n_delays, frames)
-                add_product(block, x[:, start:stop], history, starts[start:stop], rows)
+                copy, start, stop = _stretch(head, step, delay, n_delays, shared_stop)
+                add_product(block, edge[:, start:stop], history, starts[start:stop], rows)
                 width = (copy + 1) * n_channels
                 for channel in range(n_channels):
                     row = copy * n_channels + channel
-                    sums[channel] += x[channel, start:stop].sum()
+                    sums[channel] += edge[channel, start:stop].sum()
                     means[window, row] += sums[channel] / frames
                     target, source = matrix[row], block[channel, rows - width :]
                     for column in range(width):
@@ -110,31 +117,24 @@ def toeplitz_correlation(
 
 
 @kernel
+def _fill_block_row(block: np.ndarray, middle: Middle, delay: int, n_delays: int) -> None:
+    """The middle's products of the last copy with every copy."""
+    n_channels = middle.sums.shape[1]
+    for copy in range(n_delays):
+        lagged = middle.products[np.searchsorted(middle.lags, (n_delays - 1 - copy) * delay)]
+        for channel in range(n_channels):
+            for other in range(n_channels):
+                block[channel, copy * n_channels + other] = lagged[channel, other]
+
+
+@kernel
 def _stretch(head: bool, step: int, delay: int, n_delays: int, frames: int) -> tuple[int, int, int]:
     """Walk outward from the shared frames: a copy, and the frames it has over the previous one."""
     if head:
         copy = n_delays - 1 - step
         return copy, copy * delay, frames if step == 0 else (copy + 1) * delay
-    return step, frames + max(step - 1, 0) * delay, frames + step * delay
-
-
-@kernel
-def _levelled(window: np.ndarray, time: int, span: int) -> np.ndarray:
-    """Each channel less the mean of the frames all copies share, between ``span`` zeros.
-
-    That removes any offset, and makes a constant copy exactly zero.
-    """
-    n_channels = len(window)
-    levelled = padded_zeros(n_channels, time + 2 * span)
-    for channel in range(n_channels):
-        target, source, level = levelled[channel, span:], window[channel], window[channel, span]
-        drift = 0.0
-        for t in range(span, time - span):
-            drift += source[t] - level
-        level += drift / (time - 2 * span)
-        for t in range(time):
-            target[t] = source[t] - level
-    return levelled
+    start = (n_delays - 1) * delay if step == 0 else frames + (step - 1) * delay
+    return step, start, frames + step * delay
 
 
 @kernel
@@ -164,7 +164,7 @@ def toeplitz_gradient(
     rows, span = n_channels * n_delays, delay * (n_delays - 1)
     gradient = np.zeros(track.shape)
     for window in range(n_windows):
-        x = _levelled(track[window], time, span)
+        x = levelled(track[window], time, span, span)
         starts = np.arange(2 * rows - n_channels)
         for tap in range(len(starts)):
             starts[tap] = tap % n_channels * x.shape[1] + tap // n_channels * delay
