@@ -55,11 +55,12 @@ def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
+@pytest.mark.parametrize("trainer", ["cpu", pytest.param("gpu", marks=pytest.mark.cuda)])
 @pytest.mark.parametrize("name", choices()["experiment"])
-def test_an_experiment_trains_reports_and_predicts(name, cache, tmp_path):
+def test_an_experiment_trains_reports_and_predicts(name, trainer, cache, tmp_path):
     settings, headline, others = EXPERIMENTS[name]
     cache = cache if name.startswith(("sz", "clinical")) else tmp_path / "cache"
-    run, places = tmp_path / "run", [f"cache_dir={cache}", "workers.jobs=1"]
+    run, places = tmp_path / "run", [f"cache_dir={cache}", "workers.jobs=1", f"trainer={trainer}"]
     main(["train", f"experiment={name}", *QUICK, *settings, *places, f"output_dir={run}"])
     metrics = json.loads((run / "metrics.json").read_text())
     assert (metrics["format"], metrics["main"], metrics["simulated"]) == (1, headline, True)

@@ -20,6 +20,7 @@ import planum
 from benchmarks.toy_studies import people
 from planum.cli import main
 from planum.cli.messages import plain_messages
+from planum.core.workers import Workers
 from planum.evaluation.loop import FoldLoop
 from planum.training.trainers import Trainers
 
@@ -33,6 +34,7 @@ protocol: {n_folds: 2, n_inner: 2}
 statistics: {permutations: 0, bootstraps: 0}
 workers: {jobs: 1}
 """
+NETWORK = "+views.a.candidates=[{_target_:benchmarks.calibration.Perceptron,_partial_:true}]"
 SOURCE = "{_target_: benchmarks.toy_studies.Table, rows: '', manifest: study.pkl, columns: {}}"
 
 
@@ -138,7 +140,7 @@ def test_a_model_adjusted_for_sites_1_2_and_3a_scores_site_1_alone(train, worksp
     pd.testing.assert_frame_equal(alone, alone[["system", "id"]].merge(among)[alone.columns])
 
 
-def test_a_login_node_without_a_card_submits_jobs_that_ask_for_one(train, monkeypatch):
+def test_a_login_node_without_a_card_asks_for_one_only_for_networks(train, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     asked = []
 
@@ -147,10 +149,21 @@ def test_a_login_node_without_a_card_submits_jobs_that_ask_for_one(train, monkey
         yield from map(job, items)
 
     monkeypatch.setattr("planum.core.workers.Cluster._run", here)
-    train("trainer=gpu", "workers=slurm", "output_dir=run")
-    assert asked == [1]
+    monkeypatch.setattr(Trainers, "on_card", lambda *_: Trainers(max_epochs=1))
+    train("trainer=gpu", "workers=slurm", "output_dir=plain")
+    train("trainer=gpu", "workers=slurm", "output_dir=network", NETWORK)
+    assert asked == [0, 1]
     with pytest.raises(SystemExit, match="needs a CUDA card"):
         train("trainer=gpu")
+
+
+def test_folds_take_turns_among_the_cards(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("planum.training.trainers._Trainer", dict)
+    cards = [Trainers("cuda").on_card(number).make(1)["devices"] for number in range(3)]
+    assert cards == [[0], [1], [0]]
+    assert (Workers().on_gpu(2).jobs, Workers(6).on_gpu(2).jobs) == (2, 6)
 
 
 @pytest.mark.parametrize("columns", [60, 80, 200])

@@ -16,12 +16,7 @@ from planum.encoders.lobe_cnn import LobeEncoder
 from planum.encoders.voxels import VoxelPCA, minka_rank
 from planum.training.trainers import Trainers
 
-DEVICES = [
-    "cpu",
-    pytest.param(
-        "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
-    ),
-]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
 def ball(shape, radius):

@@ -120,11 +120,8 @@ def test_every_head_recovers_a_severity_and_reloads_from_its_state(make):
 
 
 @pytest.mark.parametrize("make", FORMS)
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_constant_channels_leave_every_head_finite(make, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no CUDA card")
-
     def generate(*arguments):
         return by_speed(*arguments) * [[1], [0], [0]]
 

@@ -21,7 +21,6 @@ from planum.storage import models
 from planum.storage.models import read_description, read_model
 from planum.studies.simulated.voice import speak, wander
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
 #: One frame of `speech`, from planum 0.1.
 RELEASED_TRACKS = {
     "first": [0.2919, -0.2583, -0.7333, -0.6736, -0.5987, -0.7873],
@@ -92,7 +91,7 @@ def test_chunks_leave_no_seams(inverter, speech):
 
 
 @pytest.mark.parametrize("design", [(LogMel, TractNetwork), (HtkMfcc, PublishedNetwork)])
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_a_turn_in_a_padded_batch_gets_the_tracks_that_it_would_alone(design, device, monkeypatch):
     torch.manual_seed(0)
     inverter = SpeechInverter(*map(partial, design), ["LA", "LP"]).eval().to(device)
@@ -208,7 +207,7 @@ def test_an_encoders_chunks_are_put_back_in_their_places(tmp_path, monkeypatch):
     assert not [name for name in inverter.state_dict() if name.startswith("front_end")]
 
 
-@needs_cuda
+@pytest.mark.cuda
 def test_cuda_gives_the_cpus_tracks(inverter, speech):
     tracks = SpeechInverter.pretrained().cuda().invert(speech, 16_000)
     torch.testing.assert_close(tracks.cpu(), inverter.invert(speech, 16_000), atol=2e-3, rtol=0)

@@ -197,7 +197,7 @@ def test_whisper_tiny_comes_from_the_hub_and_sees_no_padding():
     assert encoder(tone(200, 2)).shape == (5, 100, 384)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
+@pytest.mark.cuda
 def test_a_card_gives_the_processors_layers(models):
     encoder = SpeechEncoder(models / "whisper")
     expected = encoder(tone(200))

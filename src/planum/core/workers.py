@@ -59,9 +59,9 @@ class Workers:
         with _one_thread(), closing(self._run(job, items, processes)) as results:
             return list(track(results, description, len(items), console=console, disable=quiet))
 
-    def on_gpu(self) -> "Workers":
-        """For jobs that use a card. Many processes would fill one card's memory."""
-        return replace(self, jobs=self.jobs or 1)
+    def on_gpu(self, n_cards: int) -> "Workers":
+        """For jobs that use a card: one on each. Many processes would fill a card's memory."""
+        return replace(self, jobs=self.jobs or max(n_cards, 1))
 
     def _run(
         self, job: Callable[[Item], Result], items: Sequence[Item], processes: bool
@@ -101,7 +101,7 @@ class Cluster(Workers):
     engine: str = "slurm"
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
-    def on_gpu(self) -> "Cluster":
+    def on_gpu(self, n_cards: int) -> "Cluster":
         """Each job asks for a card, unless the parameters already do."""
         if any(value for name, value in self.parameters.items() if re.search("gpu|gres", name)):
             return self

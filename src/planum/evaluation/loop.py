@@ -39,14 +39,20 @@ class FoldLoop:
     folder: Path | None = None
 
     def run(self, folds: Sequence[Fold], workers: Workers) -> list[FoldResult]:
-        if self.trainers.accelerator != "cpu":
-            workers = workers.on_gpu()
         systems = [system for system in self.stacker.systems.values() if system.view]
+        if self.trainers.accelerator != "cpu" and not all(s.label_free for s in systems):
+            workers = workers.on_gpu(torch.cuda.device_count())
         slow = any(not s.label_free or not all(h.quick for h in s.heads) for s in systems)
         done = [self._stored(fold) for fold in folds]
         waiting = [fold for fold, result in zip(folds, done, strict=True) if result is None]
-        fresh = iter(workers.map(self.fit, waiting, "Fitting folds", processes=slow))
+        fresh = iter(
+            workers.map(self._fit_nth, list(enumerate(waiting)), "Fitting folds", processes=slow)
+        )
         return [result or next(fresh) for result in done]
+
+    def _fit_nth(self, job: tuple[int, Fold]) -> FoldResult:
+        number, fold = job
+        return replace(self, trainers=self.trainers.on_card(number)).fit(fold)
 
     def fit(self, fold: Fold) -> FoldResult:
         """Fresh encoders for the fold and its inner folds, and then the heads and fusions."""
@@ -88,7 +94,7 @@ class FoldLoop:
         if not isinstance(encoder, Network):
             data = self.datamodule(name, system.inputs, split, **settings)
             encoder.fit(data)
-            stacking.add(encoder, data, self.trainers.accelerator)
+            stacking.add(encoder, data)
             return
         recipe = encoder.recipe
         settings |= {"examples": encoder.examples, "batch_size": recipe.batch_size}

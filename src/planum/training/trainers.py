@@ -72,7 +72,13 @@ class Trainers:
         self.accelerator = {"gpu": "cuda"}.get(accelerator, accelerator)
         if accelerator == "auto":
             self.accelerator = "cuda" if torch.cuda.is_available() else "cpu"
-        self.arguments = arguments
+        self.arguments, self.card = arguments, 0
+
+    def on_card(self, number: int) -> "Trainers":
+        """A copy whose folds train on this card, counting round the machine's cards."""
+        trainers = copy.copy(self)
+        trainers.card = number
+        return trainers
 
     def local_device(self, workers: Workers | None = None) -> str:
         """For work in this process. A cluster's login node needs no card of its own."""
@@ -114,7 +120,7 @@ class Trainers:
         if own and arguments["logger"] is False and "logger" not in given:
             arguments["logger"] = DummyLogger()  # Some callbacks refuse to run without one.
         if not distributed or arguments.get("devices", 1) == 1:
-            arguments |= {"devices": 1, "strategy": "auto"}
+            arguments |= {"devices": self._one_device(), "strategy": "auto"}
         elif arguments.get("strategy", "auto") in ("auto", "ddp"):
             # Plain "ddp" would run the whole command again, with its reading, folds and outputs.
             arguments["strategy"] = "ddp_spawn"
@@ -122,3 +128,6 @@ class Trainers:
             return _Trainer(accelerator=self.local_device(), callbacks=every, **arguments)
         except (MisconfigurationException, ValueError, TypeError) as error:
             raise PlanumError(f"A trainer setting is wrong: {error}") from error
+
+    def _one_device(self) -> int | list[int]:
+        return [self.card % torch.cuda.device_count()] if self.local_device() == "cuda" else 1

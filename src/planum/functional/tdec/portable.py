@@ -3,7 +3,7 @@
 Tracks are ``(batch, window, channel, time)``. The work is in float64, which autocast leaves alone.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -15,33 +15,50 @@ CHUNK_VALUES = 2**26
 
 
 def correlation(x: Tensor, lengths: Tensor, delays: Delays) -> Tensor:
-    return torch.cat(list(_correlations(x, lengths, delays)))
+    return _in_chunks(x, lengths, delays, lambda matrices: matrices)
 
 
 def eigenspectrum(x: Tensor, lengths: Tensor, delays: Delays) -> Tensor:
-    spectra = [torch.linalg.eigvalsh(chunk) for chunk in _correlations(x, lengths, delays)]
-    return torch.cat(spectra).flip(-1).clamp_min(0)
+    return _in_chunks(x, lengths, delays, _eigenvalues)
 
 
-def _correlations(x: Tensor, lengths: Tensor, delays: Delays) -> Iterator[Tensor]:
+def _in_chunks(
+    x: Tensor, lengths: Tensor, delays: Delays, finish: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Gaps are looked for only at the end, so that the host need not wait for a card till then."""
     _, n_windows, n_channels, time = x.shape
     rows, span = delays.rows(n_channels), delays.span
     size = max(1, CHUNK_VALUES // (n_windows * (n_channels * time + rows * (rows + 2 * span))))
-    for start in range(0, max(len(x), 1), size):
-        tracks, frames = x[start : start + size].double(), lengths[start : start + size]
-        products = tracks.new_zeros(len(tracks), rows, rows)
-        short = frames <= 2 * span
-        for chosen, method in ((short, _embedded_products), (~short, _toeplitz_products)):
-            if chosen.any():
-                cropped = tracks[chosen, ..., : int(frames[chosen].max())]
-                products[chosen] = method(cropped, (frames[chosen] - span).to(x.device), delays)
+    diagonal = torch.eye(rows, dtype=torch.bool, device=x.device)
+    results, gaps = [], []
+    for tracks, own in zip(x.split(size), lengths.split(size), strict=True):
+        products = _products(tracks.double(), own, delays)
         squares = products.diagonal(dim1=1, dim2=2)
-        if not squares.isfinite().all():
-            raise not_finite(start + int((~squares.isfinite()).nonzero()[0, 0]))
+        gaps.append(~squares.detach().sum(1).isfinite())
         varies = squares > 0
         scale = squares.where(varies, 1).rsqrt() * varies
-        diagonal = torch.eye(rows, dtype=torch.bool, device=x.device)
-        yield (products * scale[:, :, None] * scale[:, None]).masked_fill(diagonal, 1)
+        matrices = products * scale[:, :, None] * scale[:, None]
+        results.append(finish(matrices.masked_fill(diagonal | gaps[-1][:, None, None], 1)))
+    if len(faulty := torch.cat(gaps).nonzero()):
+        raise not_finite(int(faulty[0]))
+    return torch.cat(results)
+
+
+def _products(x: Tensor, lengths: Tensor, delays: Delays) -> Tensor:
+    """Centred products, ``(batch, row, row)``, from ``(batch, window, channel, time)``."""
+    rows, span = delays.rows(x.shape[2]), delays.span
+    result, short = x.new_zeros(len(x), rows, rows), lengths <= 2 * span
+    for chosen, method in ((short, _embedded_products), (~short, _toeplitz_products)):
+        if chosen.any():
+            tracks = chosen.nonzero()[:, 0].to(x.device, non_blocking=True)
+            frames = (lengths[chosen] - span).to(x.device, non_blocking=True)
+            result[tracks] = method(x[tracks, ..., : int(lengths[chosen].max())], frames, delays)
+    return result
+
+
+def _eigenvalues(matrices: Tensor) -> Tensor:
+    """Descending, and never negative."""
+    return torch.linalg.eigvalsh(matrices).flip(-1).clamp_min(0)
 
 
 def _copies(x: Tensor, delays: Delays) -> Tensor:
