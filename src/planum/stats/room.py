@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from planum.core.significance import ALPHA
+from planum.core.significance import ALPHA, ALPHA_ROUGH
 from planum.stats.conditional import Association, Partial, Units
 
 #: The least share of a difference between rooms that the conditions are trusted to show.
@@ -55,7 +55,7 @@ def room_doubt(
         scores, conditions = (np.where(gone, np.nan, own) for own in (scores[:, rest], conditions))
         link = _suspicious_link(units, scores, conditions, named)
     left = units.partial(scores, named)
-    holds = link is None and left is not None and left.p_value < ALPHA
+    holds = link is None and left is not None and left.p_value < ALPHA_ROUGH
     return RoomDoubt(first, left, set_aside if holds else [], not holds)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from planum.core.significance import ALPHA
+from planum.core.significance import ALPHA, ALPHA_ROUGH
 from planum.report.wording import UNNAMED_ROOM
 from planum.stats.conditional import Association, Partial, Units, curve
 from planum.stats.confounds import Alternative
@@ -19,7 +19,6 @@ _TRACKS_P = 0.1
 # cause. It needs a smaller share of the label's variance to confound it completely, and the result
 # needs a smaller p-value to hold.
 _COMPLETE_ROUGH, _COMPLETE_EXACT = 0.5, 0.99
-_ALPHA_ROUGH = 0.025
 _RIVAL_VIEW = "measures"
 
 
@@ -138,7 +137,7 @@ def _check(units: Units, scores: np.ndarray, terms: _Terms, link: Association) -
         left = _link(units, terms)
     partial = units.partial(scores, [terms.bent])
     complete = tracks and (partial is None or (left is not None and left.share >= limit))
-    holds = partial is not None and partial.p_value < (_ALPHA_ROUGH if terms.rough else ALPHA)
+    holds = partial is not None and partial.p_value < (ALPHA_ROUGH if terms.rough else ALPHA)
     return {
         "given": list(terms.names),
         "kind": terms.kind,
