@@ -33,7 +33,7 @@ def write_interviews(folder, n_subjects, minutes):
 
 
 @cache
-def _speech():
+def speech():
     rng = np.random.default_rng(0)
     gestures = simulated.movements(
         rng,
@@ -64,7 +64,7 @@ def _interview(folder, minutes, person):
     turns = conversation(rng, minutes)
     end_s = turns[-1][1] + 0.3
     simulated.write_rttm(folder / f"{name}.rttm", turns)
-    sound = np.resize(np.roll(_speech(), rng.integers(len(_speech()))), round(end_s * RATE_HZ))
+    sound = np.resize(np.roll(speech(), rng.integers(len(speech()))), round(end_s * RATE_HZ))
     soundfile.write(folder / f"{name}.wav", sound, RATE_HZ, "PCM_16")
     mixing = np.random.default_rng(0).normal(size=(17, 3)) * np.exp(
         0.1 * (person % 2 + rng.normal()) - 0.5

@@ -41,12 +41,13 @@ class Workload:
                 work.head_fits += len(splits) * system.n_candidates
                 if not system.label_free:
                     work.network_fits += len(splits) * len(system.encoders)
-                for n_rows in (len(split.rows(system.inputs)[0]) for split in splits):
+                for split in splits:
+                    n_rows = len(split.rows(system.inputs)[0])
                     thinned = any(n_rows > (head.max_rows or n_rows) for head in system.heads)
                     if thinned and system.view and name not in work.thinned:
                         work.thinned.append(name)
                     if name in hardness:
-                        seconds = _seconds(system, n_rows, hardness[name])
+                        seconds = _seconds(system, n_rows, hardness[name], inner=split is not fold)
                         work.replicate_s += n_problems(target) * seconds
         return work
 
@@ -60,10 +61,10 @@ def _hardness(system: ViewSystem, fold: Fold, permuted: np.ndarray, target: Targ
     return hardness
 
 
-def _seconds(system: ViewSystem, n_rows: int, hardness: np.ndarray) -> float:
+def _seconds(system: ViewSystem, n_rows: int, hardness: np.ndarray, *, inner: bool) -> float:
     seconds, own_width = 0.0, int(np.abs(np.prod(system.inputs.layout.shape)))
     for head, factors in zip(system.heads, hardness, strict=True):
-        n_used = min(n_rows, head.max_rows or n_rows)
+        n_used = head.n_used(n_rows, inner=inner)
         # An encoder's width is unknown until it is fitted, and is seldom small.
         guesses = [max(own_width, n_used + 1)] * len(system.encoders)
         widths = [fixed.shape[1] for fixed in system.fixed] or guesses

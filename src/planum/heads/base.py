@@ -26,7 +26,8 @@ class Head(Storable, ABC):
         Scale each feature to zero mean and unit variance over the training rows. "together" divides
         them all by one number instead, so that their mean variance is 1.
     max_rows
-        A larger training set is thinned to this, evenly over subjects.
+        A larger training set is thinned to this, evenly over subjects. Inner folds, which only
+        weigh views and choose settings, are thinned to half of it.
     """
 
     #: Whether it is cheap enough to be refitted to each permutation by default.
@@ -61,6 +62,12 @@ class Head(Storable, ABC):
     def seeded(self, seed: int) -> Self:
         """This head for a run with that seed. Only one that draws random numbers differs."""
         return self
+
+    def n_used(self, n_rows: int, *, inner: bool) -> int:
+        """How many of a fold's training rows it learns from."""
+        if self.max_rows is None:
+            return n_rows
+        return min(n_rows, (self.max_rows + 1) // 2 if inner else self.max_rows)
 
     def nominal_seconds(self, n_rows: int, n_features: int) -> float:
         """The rough cost of one fit, from which the number of permutations is set."""

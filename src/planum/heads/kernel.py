@@ -1,7 +1,7 @@
 """The heads that ship: support vector machines, logistic regression and ridge regression."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
@@ -52,34 +52,46 @@ class FittedKernelHead(Storable):
     def scores(self, features: np.ndarray) -> np.ndarray:
         """``(replicate, row, class)`` decision scores, or ``(replicate, row, 1)`` values."""
         basis = (features - self.mean) / self.scale
-        if self.support is not None:
-            basis = kernel_matrix(basis, self.support, self.gamma).astype(np.float64)
-        flat = self.coef.reshape(self.bias.size, basis.shape[1]) @ basis.T
+        coef = self.coef.reshape(self.bias.size, self.coef.shape[-1])
+        if self.support is None:
+            flat = coef @ basis.T
+        else:
+            flat = np.zeros((len(coef), len(basis)))
+            for supports, rows, tile in _tiles(self.support, basis, self.gamma):
+                flat[:, rows] += coef[:, supports] @ tile
         scores = flat.reshape(*self.bias.shape, len(basis)).swapaxes(1, 2) + self.bias[:, None]
         if self.paired_classes:
             return class_scores(scores, self.paired_classes)
         return np.concatenate([-scores, scores], axis=-1) if self.mirrored else scores
 
 
-def kernel_matrix(a: np.ndarray, b: np.ndarray, gamma: float | None) -> np.ndarray:
-    """The RBF kernel between two sets of rows, or without ``gamma`` their dot products.
+def kernel_matrix(features: np.ndarray, gamma: float | None) -> np.ndarray:
+    """The RBF kernel between all rows, or without ``gamma`` their dot products."""
+    kernel = np.empty((len(features), len(features)), dtype=np.float32)
+    for rows, columns, tile in _tiles(features, features, gamma, upper=True):
+        kernel[rows, columns] = tile
+        if rows != columns:
+            kernel[columns, rows] = tile.T
+    return kernel
+
+
+def _tiles(
+    a: np.ndarray, b: np.ndarray, gamma: float | None, *, upper: bool = False
+) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    """The kernel between two sets of rows, in parts; with ``upper``, none below the diagonal.
 
     Distances are taken in float64, and the kernel is kept in float32, as LIBSVM keeps it.
     """
-    symmetric = a is b
     if gamma is not None:  # Two more columns turn one product into -gamma * |a - b|^2.
         a = np.column_stack([2 * gamma * a, -gamma * (a * a).sum(axis=1), np.ones(len(a))])
         b = np.column_stack([b, np.ones(len(b)), -gamma * (b * b).sum(axis=1)])
-    kernel = np.empty((len(a), len(b)), dtype=np.float32)
     for i in range(0, len(a), _TILE):
-        for j in range(i if symmetric else 0, len(b), _TILE):
-            tile = (a[i : i + _TILE] @ b[j : j + _TILE].T).astype(np.float32)
+        for j in range(i if upper else 0, len(b), _TILE):
+            rows, columns = slice(i, i + _TILE), slice(j, j + _TILE)
+            tile = (a[rows] @ b[columns].T).astype(np.float32)
             if gamma is not None:
                 np.exp(tile.clip(min=-60, out=tile), out=tile)  # Denormal results would be slow.
-            kernel[i : i + _TILE, j : j + _TILE] = tile
-            if symmetric and j > i:
-                kernel[j : j + _TILE, i : i + _TILE] = tile.T
-    return kernel
+            yield rows, columns, tile
 
 
 @dataclass(kw_only=True, eq=False)
@@ -205,7 +217,7 @@ class SVM(KernelHead):
         gamma = None
         if self.kernel == "rbf":
             gamma = self.gamma or self.gamma_factor / features.shape[1]
-        kernel = kernel_matrix(features, features, gamma)
+        kernel = kernel_matrix(features, gamma)
         coef, bias = solve_duals(kernel, wanted, *self._bounds(wanted, weights, regression))
         used = coef.any(axis=0)
         return coef[:, used], bias, features[used], gamma
@@ -234,7 +246,7 @@ class SVM(KernelHead):
         wanted, weights, _, _ = self._problems(labels, np.ones(labels.shape), target)
         wanted, weights = wanted.reshape(-1, n_rows), weights.reshape(-1, n_rows)
         bounds = self._bounds(wanted, weights, isinstance(target, Rating))
-        steps = count_steps(kernel_matrix(scaled, scaled, None), wanted, *bounds, 500 * n_rows)
+        steps = count_steps(kernel_matrix(scaled, None), wanted, *bounds, 500 * n_rows)
         steps_per_fit = n_rows + steps / len(labels) / n_problems(target)
         return steps_per_fit * _smo_step_seconds(n_rows) / self.nominal_seconds(n_rows, n_features)
 

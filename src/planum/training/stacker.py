@@ -214,7 +214,7 @@ class Stacker:
                 if self.can_learn(train):
                     own = candidates[encoder]
                     fitted = self._fit_head(
-                        system, system.heads[head], own, train, test, replicates
+                        system, system.heads[head], own, train, test, replicates, inner=True
                     )
                     scores[:, np.searchsorted(fold.train, test)] = self._scores(fitted, own, test)
             merit = np.zeros(len(replicates))
@@ -234,8 +234,9 @@ class Stacker:
         train: np.ndarray,
         test: np.ndarray,
         replicates: Replicates,
+        inner: bool = False,
     ) -> AdjustedHead:
-        rows = self._at_most(head.max_rows, train)
+        rows = self._at_most(head.n_used(len(train), inner=inner), train)
         values, slope, everyone = features.take(rows), None, None
         labels, weights = replicates.at(rows).labels, self._weights(replicates, rows)
         if self.covariates is not None and system.view:
@@ -253,9 +254,9 @@ class Stacker:
         own = replicates.at(rows)
         return self.study.weights(rows, own.labels, own.counts, self.balanced)
 
-    def _at_most(self, limit: int | None, rows: np.ndarray) -> np.ndarray:
+    def _at_most(self, limit: int, rows: np.ndarray) -> np.ndarray:
         """Thin the rows at random, taking from the subjects who have most."""
-        if limit is None or len(rows) <= limit:
+        if len(rows) <= limit:
             return rows
         rows = np.random.default_rng(0).permutation(rows)
         turn = pd.Series(rows).groupby(self.study.codes("subject")[rows]).cumcount()

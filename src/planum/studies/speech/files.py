@@ -106,11 +106,11 @@ def _speech(path: Path, channel: Channel, duration_s: float) -> Arrays:
         power.append(frame_power(block, RATE_HZ))
     loud = spans.runs(stretches(loud_frames(np.concatenate(power)))) * FRAME_S
     speech = detector.speech_spans()
-    # Beside speech it takes a clear vowel. Alone, any trace of a voice will do.
+    # Beside speech it takes a clear vowel. Alone, any trace of a voice in a minute will do.
     shortest_s, least_voiced = (1.0, 0.5) if len(speech) else (0, 0.1)
     missed = spans.subtract(loud, speech)
     for span in missed[spans.lengths(missed) >= shortest_s]:
-        (waveform,) = read_spans(path, [span], RATE_HZ, channel=channel)
+        (waveform,) = read_spans(path, [span.clip(max=span[0] + 60)], RATE_HZ, channel=channel)
         if voiced_share(waveform, RATE_HZ) >= least_voiced:
             speech = np.vstack([speech, span])
     return {"spans": speech[np.argsort(speech[:, 0])], "loud": spans.join(loud, np.inf)}
