@@ -263,7 +263,8 @@ def test_a_forest_in_yaml_fuses_is_tested_and_scores_new_people_from_a_moved_mod
     fused = json.loads((tmp_path / "run/metrics.json").read_text())["systems"]["fused"]
     assert fused["members"] == ["tv", "fau"]
     assert fused["sample"]["uar"] > 0.8 and 0 < fused["p_value"] <= 0.2
-    assert "RandomForestClassifier(n_estimators=10)" in (tmp_path / "run/report.html").read_text()
+    report = (tmp_path / "run/report.html").read_text()
+    assert "RandomForestClassifier(n_estimators=10, random_state=0)" in report
 
     moved = (tmp_path / "run/model").rename(tmp_path / "moved")
     shutil.rmtree(tmp_path / "conf")
