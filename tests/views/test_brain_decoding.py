@@ -236,6 +236,18 @@ def test_classes_that_differ_by_a_sign_keep_their_own_maps(tmp_path, low, high, 
     assert (maps[0].get_fdata()[PLANTED] < 0).all() and (maps[1].get_fdata()[PLANTED] > 0).all()
 
 
+def test_a_class_between_two_others_is_found_by_every_ridge(tmp_path):
+    source, rng = planted_maps(tmp_path), np.random.default_rng(1)
+    table = pd.read_csv(source.manifest).assign(label=np.tile([0, 1, 2], 16))
+    for level, name in zip(table["label"], table["image"], strict=True):
+        image(level + rng.normal(size=SHAPE)).to_filename(tmp_path / name)
+    table.to_csv(source.manifest, index=False)
+    result = experiment(source, tmp_path, ["ridge", "parcels", "cnn"]).run()
+    for system in result.inputs:
+        rows = result.predictions.samples(system).query("label == '1'")
+        assert (rows["predicted"] == "1").mean() > 0.8, system
+
+
 def test_a_fusion_of_many_regions_has_one_roc_curve(tmp_path):
     source = planted_maps(tmp_path, regions=["left", "right", "cuneal", "precuneous"])
     assert list(roc_curves(experiment(source, tmp_path, ["ridge", "parcels"]).run())) == ["fused"]

@@ -62,7 +62,7 @@ class BrainView(View):
 
     methods: Sequence[str] = ("cnn", "ridge", "parcels", "pca", "linear")
     cnn: EncoderFactory = field(default_factory=lambda: partial(LobeEncoder))
-    cnn_head: Any = field(default_factory=Ridge)
+    cnn_head: Any = field(default_factory=lambda: Ridge(one_versus_all=True))
     linear_head: Any = field(default_factory=lambda: SVM(kernel="linear"))
     smoothing_mm: Sequence[float] | float = (0, 6, 12)
     penalties: Sequence[float] | float = (0.3, 3)
@@ -97,7 +97,9 @@ class BrainView(View):
         trained: Mapping[str, Layout] | None = None,
     ) -> dict[str, ViewSystem]:
         regions = region_inputs(study, workspace, _by_region(trained or {}))
-        candidates = partial(self._candidates, rating=getattr(study.source, "regression", False))
+        rating = getattr(study.source, "regression", False)
+        n_classes = 0 if rating else study.table["label"].nunique()
+        candidates = partial(self._candidates, rating=rating, n_classes=n_classes)
         means = {region: mean_frames(inputs) for region, inputs in regions.items()}
         return {
             f"{method}/{region}": ViewSystem(inputs, *candidates(method, inputs.layout), name)
@@ -113,17 +115,17 @@ class BrainView(View):
         return next(iter(region_inputs(study, workspace, known).values()))
 
     def _candidates(
-        self, method: str, layout: Layout, rating: bool
+        self, method: str, layout: Layout, rating: bool, n_classes: int
     ) -> tuple[Sequence[EncoderFactory], Sequence[Head]]:
         assert isinstance(layout, VolumeLayout)
         if method == "ridge":
             standardise = "together" if layout.z_scored else True
-            return self._smoothings(layout), self._ridges(layout.shape[1], standardise)
+            return self._smoothings(layout), self._ridges(layout.shape[1], n_classes, standardise)
         if method == "parcels" and layout.parcel_names:
-            return [AtlasParcels], self._ridges(len(layout.parcel_names))
+            return [AtlasParcels], self._ridges(len(layout.parcel_names), n_classes)
         if method.endswith("parcels"):
             n_parcels = max(1, min(int(self.n_parcels), layout.shape[1] // 2))
-            return [partial(LearnedParcels, n_parcels=n_parcels)], self._ridges(n_parcels)
+            return [partial(LearnedParcels, n_parcels=n_parcels)], self._ridges(n_parcels, n_classes)
         if method in _POOLINGS:
             return [partial(VoxelPCA, pooling=_POOLINGS[method])], as_heads(self.head)
         if method == "cnn":
@@ -139,9 +141,18 @@ class BrainView(View):
         widths = dict.fromkeys(width if width >= voxel_mm else 0 for width in widths)
         return [_smoothed(width) for width in widths]
 
-    def _ridges(self, n_features: int, standardise: bool | str = True) -> list[Head]:
+    def _ridges(self, n_features: int, n_classes: int, standardise: bool | str = True) -> list[Head]:
+        """With several classes, inner folds also choose between one versus one and versus all.
+
+        A pair of classes learns the noise from its own few rows alone. One versus all learns it
+        from every row, but can hide a class that lies between two others.
+        """
         alphas = [float(f"{n_features * penalty:.3g}") for penalty in np.ravel(self.penalties)]
-        return [Ridge(alpha=alpha, standardise=standardise) for alpha in alphas]
+        return [
+            Ridge(alpha=alpha, standardise=standardise, one_versus_all=versus_all)
+            for versus_all in ((False, True) if n_classes > 2 else (False,))
+            for alpha in alphas
+        ]
 
 
 def _by_region(layouts: Mapping[str, Layout]) -> dict[str, VolumeLayout]:
