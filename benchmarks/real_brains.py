@@ -67,11 +67,14 @@ def lobes(
     ).run()
 
 
-def decoder(data: Listeners, result: Result, region: str = "") -> tuple[np.ndarray, float]:
+def decoder(data: Listeners, result: Result, region: str = "") -> tuple[pd.DataFrame, float]:
     """Whether Nilearn gets each row right, and its CPU seconds.
 
     It has its defaults and 6 mm smoothing, within a region or else all together. An event is the
     mean of its frames, from a run that is cleaned as a whole, as Nilearn's maskers clean it.
+
+    The Decoder standardises the images that it predicts among themselves, which centres a small
+    fold on its own people. For ``decoder_uncentred``, the training images are passed with them.
     """
     from nilearn.decoding import Decoder
 
@@ -83,7 +86,8 @@ def decoder(data: Listeners, result: Result, region: str = "") -> tuple[np.ndarr
     masks = [own.layout.mask for name, own in result.inputs.items() if name.endswith(region)]
     mask = np.any(masks, axis=0) & layout.mask
     mask_image = nibabel.Nifti1Image(mask.astype(np.int8), layout.affine)
-    right, start = np.zeros(len(study)), time.process_time()
+    right, seconds = pd.DataFrame(0.0, study.table.index, ["decoder", "decoder_uncentred"]), 0.0
+    every = nibabel.Nifti1Image(volumes, layout.affine)
     for fold in PROTOCOL.folds(study):
         n_inner = min(10, pd.Series(labels[fold.train]).value_counts().min())
         model = Decoder(mask=mask_image, smoothing_fwhm=6, cv=int(n_inner))
@@ -92,9 +96,12 @@ def decoder(data: Listeners, result: Result, region: str = "") -> tuple[np.ndarr
             for rows in (fold.train, fold.test)
         )
         with warnings.catch_warnings(action="ignore"):
+            start = time.process_time()
             predicted = model.fit(train, labels[fold.train].astype(str)).predict(test)
-        right[fold.test] = predicted == labels[fold.test]
-    return right, time.process_time() - start
+            seconds += time.process_time() - start
+            both = np.column_stack([predicted, model.predict(every)[fold.test]])
+        right.iloc[fold.test] = (both == labels[fold.test, None]).astype(float)
+    return right, seconds
 
 
 def hits(result: Result) -> pd.DataFrame:
@@ -120,8 +127,8 @@ def lead(result: Result, gains: pd.Series) -> str:
 
 def compare(name: str) -> None:
     result, seconds = timed(name, ("cnn", *LINEAR))
-    right = hits(result)
-    right["decoder"], decoder_s = decoder(source(name), result)
+    decoded, decoder_s = decoder(source(name), result)
+    right = hits(result).join(decoded)
     print(
         f"{name}, in CPU seconds: the linear systems {timed(name, LINEAR)[1]:.1f}, with the CNN "
         f"{seconds:.1f}, and the Decoder {decoder_s:.1f}"

@@ -125,7 +125,9 @@ class BrainView(View):
             return [AtlasParcels], self._ridges(len(layout.parcel_names), n_classes)
         if method.endswith("parcels"):
             n_parcels = max(1, min(int(self.n_parcels), layout.shape[1] // 2))
-            return [partial(LearnedParcels, n_parcels=n_parcels)], self._ridges(n_parcels, n_classes)
+            return [partial(LearnedParcels, n_parcels=n_parcels)], self._ridges(
+                n_parcels, n_classes
+            )
         if method in _POOLINGS:
             return [partial(VoxelPCA, pooling=_POOLINGS[method])], as_heads(self.head)
         if method == "cnn":
@@ -141,7 +143,9 @@ class BrainView(View):
         widths = dict.fromkeys(width if width >= voxel_mm else 0 for width in widths)
         return [_smoothed(width) for width in widths]
 
-    def _ridges(self, n_features: int, n_classes: int, standardise: bool | str = True) -> list[Head]:
+    def _ridges(
+        self, n_features: int, n_classes: int, standardise: bool | str = True
+    ) -> list[Head]:
         """With several classes, inner folds also choose between one versus one and versus all.
 
         A pair of classes learns the noise from its own few rows alone. One versus all learns it
