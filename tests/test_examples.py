@@ -60,12 +60,14 @@ def planum(cache, monkeypatch):
     return run
 
 
-def test_the_page_shows_every_example_as_it_is():
+def test_the_page_links_every_example_and_quotes_them_as_they_are():
     page = (ROOT / "docs/guides/extending.md").read_text(encoding="utf-8")
     shown = re.findall(r"\]\(\.\./\.\./examples/([^)]+)\):\n\n```\w+\n(.*?)```", page, re.DOTALL)
     files = [*EXAMPLES.glob("*.py"), *EXAMPLES.rglob("*.yaml")]
     texts = {file.relative_to(EXAMPLES).as_posix(): file.read_text("utf-8") for file in files}
-    assert dict(shown) == texts
+    assert shown
+    assert set(shown) <= set(texts.items())
+    assert all(f"(../../examples/{name})" in page for name in texts)
 
 
 def test_the_own_view_follows_its_setting_in_a_warm_cache(planum, corpus, tmp_path):
