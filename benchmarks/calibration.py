@@ -140,8 +140,8 @@ def one_study(job):
             if person := main.get("subject"):
                 row[f"person's p, {test}"] = person["p_value"] <= 0.05
                 row[f"AUC, {test}"] = person.get("auc_interval")
-    for added in metrics["contributions"]:
-        row[f"{added['view']} adds"] = added["p_holm"] < 0.05
+            for added in metrics["contributions"]:
+                row[f"{added['view']} adds, {test}"] = added["p_holm"] < 0.05
     return row | {"score": main["sample"][metrics["metric"]]}
 
 
