@@ -69,12 +69,9 @@ def test_without_training_variance_the_interval_is_wilsons(right, n):
     np.testing.assert_allclose(decisions(right, n, True).interval(), expected, atol=0.005)
 
 
-@pytest.mark.parametrize(("right", "as_if"), [(100, (50, 100)), (190, (160, 168))])
-def test_fixed_predictions_at_chance_count_as_half_as_many_subjects_and_good_ones_as_more(
-    right, as_if
-):
-    expected = binomtest(*as_if).proportion_ci(method="wilson")
-    np.testing.assert_allclose(decisions(right, 200, False).interval(), expected, atol=0.005)
+def test_fixed_predictions_count_as_half_as_many_subjects():
+    expected = binomtest(70, 100).proportion_ci(method="wilson")
+    np.testing.assert_allclose(decisions(140, 200, False).interval(), expected, atol=0.005)
 
 
 def test_a_paired_difference_has_the_binomial_error_of_the_discordant_rows():

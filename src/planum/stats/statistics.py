@@ -151,11 +151,7 @@ class ResampledScore:
             scores = self._scores(self.replicates.bootstraps, rows, refitted)
             return self.target.stabilised(scores, score, n)
 
-        # Training varies the score less, the clearer the effect is. The only measure is the AUC.
-        chance = 0.5 if self.measure else self.target.chance
-        skill = max(score - chance, 0) / (1 - chance)
-        factor = 1 + (_TRAINING_FACTOR - 1) * (1 - skill**2)
-        variance = self._variance(bootstraps, rows, self.refitted, factor)
+        variance = self._variance(bootstraps, rows, self.refitted)
         return self.target.interval(score, variance, n, stdtrit(self._sizes(rows)[1], 0.975))
 
     def against(self, other: "ResampledScore") -> dict[str, Any] | None:
@@ -196,11 +192,7 @@ class ResampledScore:
         return len(np.unique((self.draws if self.units is None else self.units)[rows]))
 
     def _variance(
-        self,
-        bootstraps: Callable[[bool], np.ndarray],
-        rows: np.ndarray,
-        refitted: bool,
-        training_factor: float = _TRAINING_FACTOR,
+        self, bootstraps: Callable[[bool], np.ndarray], rows: np.ndarray, refitted: bool
     ) -> float:
         """From ``bootstraps(refitted)``.
 
@@ -212,7 +204,7 @@ class ResampledScore:
         if refitted:
             variance = (variance + np.nanvar(bootstraps(True), ddof=1)) / 2
         elif self.cross_validated:
-            variance *= training_factor
+            variance *= _TRAINING_FACTOR
         return float(variance * n / freedom)
 
 
