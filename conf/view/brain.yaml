@@ -13,8 +13,5 @@ cnn:
   epochs: null
   learning_rate: null
   batch_size: 32
-cnn_head:                    # null takes the experiment's
-  _target_: planum.heads.kernel.Ridge
-  alpha: null
-  one_versus_all: true
+cnn_head: {_target_: planum.heads.kernel.Ridge, alpha: null}  # null takes the experiment's
 linear_head: {_target_: planum.heads.kernel.SVM, kernel: linear, C: 1.0}

@@ -62,7 +62,7 @@ class BrainView(View):
 
     methods: Sequence[str] = ("cnn", "ridge", "parcels", "pca", "linear")
     cnn: EncoderFactory = field(default_factory=lambda: partial(LobeEncoder))
-    cnn_head: Any = field(default_factory=lambda: Ridge(one_versus_all=True))
+    cnn_head: Any = field(default_factory=Ridge)
     linear_head: Any = field(default_factory=lambda: SVM(kernel="linear"))
     smoothing_mm: Sequence[float] | float = (0, 6, 12)
     penalties: Sequence[float] | float = (0.3, 3)
