@@ -195,34 +195,34 @@ def noisy_file(path, form, codec, rate_hz, at_s, duration_s, **settings):
     return path.read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("form", "codec"),
-    [
-        *(("wav", "pcm_s24le"), ("aiff", "pcm_s16be"), ("flac", "flac"), ("mp4", "aac")),
-        *(("ogg", "libopus"), ("webm", "libopus"), ("mpegts", "aac"), ("avi", "pcm_s16le")),
-    ],
-)
-@pytest.mark.parametrize(("rate_hz", "start_s"), [(48000, 0), (16000, 500)])
-def test_files_joined_end_to_end_are_read_as_one(tmp_path, form, codec, rate_hz, start_s):
-    path, starts_s = tmp_path / "joined", (start_s if form == "mpegts" else 0, None)
-    first = noisy_file(path, form, codec, 48000, 1, 2)
-    path.write_bytes(first + noisy_file(path, form, codec, rate_hz, 2, 3, starts_s=starts_s))
-    with noting() as notes:
-        loud_s = np.flatnonzero(abs(read_audio(path, 16000)) > 0.25) / 16000
-    assert "2 recordings joined" in notes[0]
-    assert audio_info(path).duration_s == pytest.approx(5, abs=0.15)
-    second_s = loud_s[loud_s > 2][0]
-    assert (loud_s[0], second_s) == pytest.approx((1, 4), abs=0.12)
-    for start_s, span in zip((3, 1.5), read_spans(path, [(3, 5), (1.5, 5)], 16000), strict=True):
-        assert start_s + np.argmax(abs(span) > 0.25) / 16000 == pytest.approx(second_s, abs=0.002)
+JOINABLE = [
+    *(("wav", "pcm_s24le"), ("aiff", "pcm_s16be"), ("flac", "flac"), ("mp4", "aac")),
+    *(("ogg", "libopus"), ("webm", "libopus"), ("mpegts", "aac"), ("asf", "wmav2")),
+]
 
 
-def test_joined_videos_give_their_sound_but_no_times_of_pictures(tmp_path):
+@pytest.mark.parametrize("first", JOINABLE)
+def test_no_sound_after_a_file_s_own_is_ignored(tmp_path, first):
+    content = noisy_file(path := tmp_path / "joined", *first, 48000, 1, 2)
+    for second in {first, JOINABLE[0], ("mp3", "libmp3lame"), ("adts", "aac")}:
+        path.write_bytes(content + noisy_file(path, *second, 48000, 2, 3))
+        with pytest.raises(PlanumError, match=r"joined end to end|cut short or damaged"):
+            audio_info(path)
+
+
+def test_joined_videos_give_no_times_of_pictures(tmp_path):
     content = noisy_file(path := tmp_path / "a.ts", "mpegts", "aac", 48000, 1, 4, starts_s=(0, 0))
     path.write_bytes(2 * content)
-    assert audio_info(path).duration_s == pytest.approx(8, abs=0.1)
-    with pytest.raises(PlanumError, match="2 videos joined"):
+    with pytest.raises(PlanumError, match="joined end to end"):
         picture_times(path)
+
+
+@pytest.mark.parametrize(("form", "codec"), [("adts", "aac"), ("mp3", "libmp3lame")])
+def test_a_stretch_missing_from_a_bare_stream_is_refused(tmp_path, form, codec):
+    content = noisy_file(path := tmp_path / "a", form, codec, 48000, 3, 4, write_xing="0")
+    path.write_bytes(content[:10_000] + content[25_000:])
+    with pytest.raises(PlanumError, match=r"damaged at 0\.\d s, and has no timestamps"):
+        read_audio(path, 16000)
 
 
 @pytest.mark.parametrize("zeros", [(0.5, 1), (0.3, 0.6)])
@@ -236,12 +236,17 @@ def test_joined_videos_give_their_sound_but_no_times_of_pictures(tmp_path):
         ("flac", "flac"),
     ],
 )
-def test_zeros_from_a_failed_copy_are_refused(tmp_path, form, codec, zeros):
-    content = noisy_file(path := tmp_path / "a", form, codec, 48000, 1, 4)
+def test_zeros_from_a_failed_copy_are_refused_or_keep_the_clock(tmp_path, form, codec, zeros):
+    content = noisy_file(path := tmp_path / "a", form, codec, 48000, 3.5, 4)
     start, stop = (round(share * len(content)) for share in zeros)
     path.write_bytes(content[:start] + bytes(stop - start) + content[stop:])
-    with pytest.raises(PlanumError, match=r"damaged|cut short"):
-        read_audio(path, 16000)
+    if form in ("mpegts", "flac") and stop < len(content):  # Their packets carry their times.
+        with noting() as notes:
+            assert beep_s(path) == pytest.approx(3.5, abs=0.05)
+        assert "it has dropouts, which were read as silence" in notes
+    else:
+        with pytest.raises(PlanumError, match=r"damaged|cut short"):
+            read_audio(path, 16000)
 
 
 @pytest.mark.parametrize(("form", "codec"), [*LOSSY, ("flac", "flac"), ("asf", "wmav2")])
@@ -250,6 +255,30 @@ def test_digital_silence_is_not_damage(tmp_path, form, codec):
     with noting() as notes:
         assert len(read_audio(path, 8000)) == pytest.approx(24000, abs=1000)
     assert notes == []
+
+
+def test_one_bad_packet_in_an_mp3_that_states_its_length_is_passed_over(tmp_path):
+    content = noisy_file(path := tmp_path / "a.mp3", "mp3", "libmp3lame", 48000, 3, 4)
+    at = content.index(b"\xff\xfb", 10_000)  # A frame's header.
+    path.write_bytes(content[:at] + b"lost" + content[at + 4 :])
+    with noting() as notes:
+        assert beep_s(path) == pytest.approx(3, abs=0.03)
+    assert notes == ["a moment that cannot be decoded was read as silence"]
+
+
+def test_a_damaged_frame_of_flac_is_silence_and_not_noise(tmp_path):
+    content = noisy_file(path := tmp_path / "a.flac", "flac", "flac", 16000, 3, 4)
+    for at in range(12_000, 30_000, 3000):
+        path.write_bytes(content[:at] + bytes(200) + content[at + 200 :])
+        assert beep_s(path) == pytest.approx(3, abs=0.002)
+
+
+def test_an_ogg_with_a_hole_is_refused(tmp_path):
+    content = noisy_file(path := tmp_path / "a.ogg", "ogg", "libopus", 16000, 7, 8)
+    for start in range(5000, 60_000, 5000):
+        path.write_bytes(content[:start] + bytes(20_000) + content[start + 20_000 :])
+        with pytest.raises(PlanumError, match="damaged"):
+            read_audio(path, 16000)
 
 
 def test_a_wma_is_read_whole_or_refused(tmp_path):

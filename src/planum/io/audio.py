@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +14,10 @@ import soxr
 
 from planum.core import limits
 from planum.core.errors import PlanumError
+from planum.io.containers import cut_short, inspect, open_media
 from planum.io.decoder import Decoder, SoundTrack, measure
 from planum.io.files import reading
 from planum.io.notes import note, noting
-from planum.io.parts import Part, cut_short, find_parts
 
 _LOWEST_RATE_HZ = 4000
 _BLOCK_S = 30
@@ -43,9 +43,8 @@ class _Choice(NamedTuple):
 
 def audio_info(path: str | Path, *, channel: Channel = None) -> AudioInfo:
     """The rate, channel count and length of the track that holds ``channel``, without decoding."""
-    tracks = [choice.track for choice in _survey(Path(path), channel)]
-    rate_hz, duration_s = min(t.rate_hz for t in tracks), sum(t.duration_s for t in tracks)
-    return AudioInfo(rate_hz, tracks[0].n_channels, duration_s)
+    track = _survey(Path(path), channel).track
+    return AudioInfo(track.rate_hz, track.n_channels, track.duration_s)
 
 
 def read_audio(path: str | Path, rate_hz: int, *, channel: Channel = None) -> np.ndarray:
@@ -69,23 +68,17 @@ def read_spans(
     As with any slice, a span that passes the end of the recording comes back shorter.
     """
     path, rate_hz = Path(path), int(rate_hz)
-    parts = _survey(path, channel)
-    edges = np.round(np.cumsum([0, *(part.track.duration_s for part in parts)]) * rate_hz)
-    with reading(path, "sound"), ExitStack() as stack:
-
-        @lru_cache(1)
-        def opened(number: int) -> Read:
-            stack.close()
-            return _open(parts[number], stack)
-
+    choice = _survey(path, channel)
+    length = round(choice.track.duration_s * rate_hz)
+    with reading(path, "sound"), _open(choice) as read:
+        mono = partial(_mono, read, path, choice.channel)
         for span_s in spans_s:
             span = np.round(np.multiply(span_s, rate_hz, dtype=float))
+            start, stop = map(int, span.clip(0, length))
             blocks = [np.zeros(0, np.float32)]
-            for number, part in enumerate(parts):
-                start, stop = map(int, span.clip(*edges[number : number + 2]) - edges[number])
-                for first in range(start, stop, _BLOCK_S * rate_hz):
-                    last = min(first + _BLOCK_S * rate_hz, stop)
-                    blocks.append(_resampled(opened(number), part.track, rate_hz, first, last))
+            for first in range(start, stop, _BLOCK_S * rate_hz):
+                last = min(first + _BLOCK_S * rate_hz, stop)
+                blocks.append(_resampled(mono, choice.track, rate_hz, first, last))
             yield np.concatenate(blocks)
 
 
@@ -157,64 +150,62 @@ def _mono(read: Read, path: Path, index: int | None, start: int, stop: int) -> n
     return mixed
 
 
-def _survey(path: Path, channel: Channel) -> list[_Choice]:
-    """What to read in each of a file's parts."""
+def _survey(path: Path, channel: Channel) -> _Choice:
     with reading(path, "sound"), path.open("rb") as file:
         version = (path.stat().st_size, path.stat().st_ctime_ns, hash(file.read(4096)))
-        choices, remarks = _survey_once(path.absolute(), channel, version)
+        choice, remarks = _survey_once(path.absolute(), channel, version)
     for remark in remarks:
         note(remark)
-    return choices
+    return choice
 
 
 @lru_cache(4096)
-def _survey_once(path: Path, channel: Channel, version: object) -> tuple[list[_Choice], list[str]]:
+def _survey_once(path: Path, channel: Channel, version: object) -> tuple[_Choice, list[str]]:
     """It searches the whole file, from which each sample then reads a little."""
+    plain, unfinished = inspect(path)
     with noting() as remarks:
-        if len(parts := find_parts(path)) > 1:
-            note(f"it is {len(parts)} recordings joined end to end, which were read as one")
-        plain = len(parts) == 1 and parts[0].plain and _by_libsndfile(parts[0], channel)
-        choices = [plain] if plain else [_by_ffmpeg(part, channel) for part in parts]
-    for track, *_ in choices:
-        limits.AUDIO_RATE_HZ.check(track.rate_hz, path)
-        limits.AUDIO_CHANNELS.check(track.n_channels, path)
-        if track.rate_hz < _LOWEST_RATE_HZ:
-            raise PlanumError(f"{path} is sampled at {track.rate_hz} Hz, too slowly for speech.")
-    limits.RECORDING_HOURS.check(sum(track.duration_s for track, *_ in choices) / 3600, path)
-    return choices, remarks
+        choice = (plain and _by_libsndfile(path, channel)) or _by_ffmpeg(path, channel, unfinished)
+    track = choice.track
+    limits.AUDIO_RATE_HZ.check(track.rate_hz, path)
+    limits.AUDIO_CHANNELS.check(track.n_channels, path)
+    limits.RECORDING_HOURS.check(track.duration_s / 3600, path)
+    if track.rate_hz < _LOWEST_RATE_HZ:
+        raise PlanumError(f"{path} is sampled at {track.rate_hz} Hz, too slowly for speech.")
+    return choice, remarks
 
 
-def _by_ffmpeg(part: Part, channel: Channel) -> _Choice:
-    with part.open() as container:
+def _by_ffmpeg(path: Path, channel: Channel, unfinished: bool) -> _Choice:
+    with open_media(path, unfinished=unfinished) as container:
         # Phones add tracks that FFmpeg cannot decode.
         tracks = {s.index: s.channels for s in container.streams.audio if s.codec_context}
-        stream, index = _choose(channel, tracks, part.path)
-        return _Choice(measure(part, container, container.streams[stream]), index)
+        stream, index = _choose(channel, tracks, path)
+        return _Choice(measure(path, container, container.streams[stream], unfinished), index)
 
 
-def _by_libsndfile(part: Part, channel: Channel) -> _Choice | None:
+def _by_libsndfile(path: Path, channel: Channel) -> _Choice | None:
     """FFmpeg seeks inexactly in Ogg and in compressed WAV, and decodes Opus only at 48 kHz.
 
     Its Opus also differs enough to change the scores of stored models.
     """
-    with suppress(soundfile.LibsndfileError), soundfile.SoundFile(part.path) as file:
+    with suppress(soundfile.LibsndfileError), soundfile.SoundFile(path) as file:
         if file.frames and file.seekable() and "MPEG" not in file.subtype:
-            _, index = _choose(channel, {0: file.channels}, part.path)
+            _, index = _choose(channel, {0: file.channels}, path)
             duration_s = file.frames / file.samplerate
             return _Choice(
-                SoundTrack(part, file.samplerate, file.channels, duration_s), index, True
+                SoundTrack(path, file.samplerate, file.channels, duration_s), index, True
             )
     return None
 
 
-def _open(choice: _Choice, stack: ExitStack) -> Read:
-    """A function from a range of a track's samples to mono sound."""
-    path = choice.track.part.path
+@contextmanager
+def _open(choice: _Choice) -> Iterator[Read]:
+    """A function from a range of a track's samples to their ``(time, channel)`` values."""
     if choice.by_libsndfile:
-        read: Read = partial(_read_plain, stack.enter_context(soundfile.SoundFile(path)))
+        with soundfile.SoundFile(choice.track.path) as file:
+            yield partial(_read_plain, file)
     else:
-        read = stack.enter_context(closing(Decoder(choice.track))).read
-    return partial(_mono, read, path, choice.channel)
+        with closing(Decoder(choice.track)) as decoder:
+            yield decoder.read
 
 
 def _read_plain(file: soundfile.SoundFile, start: int, stop: int) -> np.ndarray:

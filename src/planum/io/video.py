@@ -7,9 +7,8 @@ from typing import Any
 import av
 import numpy as np
 
-from planum.core.errors import PlanumError
+from planum.io.containers import open_media, packets
 from planum.io.files import reading
-from planum.io.parts import find_parts, whole
 
 
 def picture_stream(container: Any) -> Any | None:
@@ -24,7 +23,7 @@ def start_s(stream: Any) -> float:
 
 def has_pictures(path: Path) -> bool:
     """False too for a file that cannot be read: its own reader says why."""
-    with suppress(OSError, av.FFmpegError), whole(path).open() as container:
+    with suppress(OSError, av.FFmpegError), open_media(path) as container:
         return picture_stream(container) is not None
     return False
 
@@ -32,14 +31,10 @@ def has_pictures(path: Path) -> bool:
 def picture_times(path: str | Path) -> np.ndarray:
     """The time of each picture in seconds from the first, without decoding. Empty for a sound."""
     path = Path(path)
-    with reading(path, "video"), whole(path).open() as container:
+    with reading(path, "video"), open_media(path) as container:
         if not (stream := picture_stream(container)):
             return np.zeros(0)
-        if len(parts := find_parts(path)) > 1:
-            raise PlanumError(
-                f"{path} is {len(parts)} videos joined end to end, each on a clock of its own. "
-                "Export it as one."
-            )
-        shown = (each for each in container.demux(stream) if each.size and not each.is_discard)
+        own = (each for each in packets(path, container) if each.stream_index == stream.index)
+        shown = (each for each in own if not each.is_discard)
         ticks = np.sort([packet.dts if packet.pts is None else packet.pts for packet in shown])
         return (ticks - ticks[:1]) * float(stream.time_base)

@@ -11,8 +11,8 @@ import numba
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from planum.io.containers import open_media
 from planum.io.files import reading
-from planum.io.parts import whole
 from planum.io.video import picture_stream, start_s
 
 
@@ -77,7 +77,7 @@ def pictures(path: Path, first_s: float = -math.inf, stop_s: float = math.inf) -
 def _frames(path: Path, first_s: float) -> Iterator[tuple[float, Any, float]]:
     """From ``first_s`` or before. Where a seek lands too late, it is tried again further back."""
     for early_s in (0, 15, math.inf):
-        with whole(path).open() as container:
+        with open_media(path) as container:
             stream: Any = picture_stream(container)
             stream.thread_count = 1
             origin_s, aspect = start_s(stream), float(stream.sample_aspect_ratio or 1)
