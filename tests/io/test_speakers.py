@@ -78,11 +78,6 @@ FORMS = {
     "stamp_first.srt": cues("[{A}] {who}: {text}"),
     "stamp_after.srt": cues("{who} ({A}): {text}"),
     "stamped_line.srt": cues("{who} {A}\n{text}"),
-    "last_brackets.srt": cues("{text} [{who}]"),
-    "last_parentheses.srt": cues("{text}\n({who})"),
-    "last_dash.srt": cues("{text} \u2014 {who}"),
-    "last_line.srt": cues("{text}\n{who}"),
-    "last.tsv": rows("{a}\t{b}\t{text} ({who})", "start\tend\ttext\n"),
     "other_key.json": lambda talk: json.dumps(
         [{"start": a, "end": b, "speakerTag": who, "text": text} for a, b, who, text in talk]
     ),
@@ -148,6 +143,7 @@ def captions(*texts):
         (["I: a", "P: b", "[laughs] c", ">> d", "e"], [1, 2]),
         (["I: a", "P: b", "P: Yes. I: And then?", "P: c\nI: d", "P: it was\nthis: e"], [1, 4]),
         (["<c.red>I: a", "<c.lime>P: b", "<c.lime>c", "<c.red>d"], [1, 2]),
+        (["<v I>a", "<v P>b", "c", "<v I>d"], [1, 2]),
         (["I: a", "P: b", *["c"] * 7], list(range(1, 9))),
     ],
 )
@@ -157,39 +153,48 @@ def test_a_cue_is_the_subject_s_only_if_it_cannot_be_another_s(read, texts, seco
 
 
 @pytest.mark.parametrize(
-    ("other", "own", "name"),
+    "form",
     [
-        ('<font color="#FFFF00">{}</font>', "<font color=cyan>{}</font>", "cyan"),
-        ("<c.yellow>{}</c>", "<c.lime>{}</c>", "lime"),
-        ("{{\\c&H00FFFF&}}{}", "{}", "unnamed"),
-        ('<span style="color: red">{}</span>', "{}", "unnamed"),
-        ("<i>{}</i>", "so <i>{}</i>", "unnamed"),
-        ("{{\\an1}}{}", "{{\\an3}}{}", "3"),
-        ("{} (Interviewer)", "{}", "unnamed"),
+        "{times}\n{text} [{who}]",
+        "{times}\n{text}\n{who}",
+        "{times}\n{text} -{who}",
+        "{times}\n{who} {text}",
+        "{times}\n@{who}; {text}",
+        "{times}\n<c.{who}>{text}</c>",
+        '{times}\n<font color="#FFFF0{n}">{text}</font>',
+        "{times}\n{{\\an{n}}}{text}",
+        "{times}\n{italics}{text}",
+        "{times} position:{n}0%\n{text}",
+        "{times} line:{n} align:start\n{text}",
+        "{who}-{at}\n{times}\n{text}",
+        "NOTE {who}\n\n{times}\n{text}",
+        "NOTE\n{who}\n\n{times}\n{text}",
     ],
 )
-def test_speakers_told_apart_only_by_their_look_must_be_chosen(read, other, own, name):
-    texts = [
-        form.format(words) for form, words in zip([other, own, own, other], WORDS, strict=False)
-    ]
-    turns, _ = read("a.srt", captions(*texts))
-    with pytest.raises(PlanumError, match="several speakers"):
-        subject_spans(turns, "", "a.srt")
-    assert subject_spans(turns, name, "a.srt").tolist() == [[1, 3]]
+def test_speakers_who_are_set_apart_in_any_other_way_are_refused(read, form):
+    def written(speakers):
+        return "WEBVTT\n\n" + "".join(
+            form.format(
+                times=f"{clock(at)} --> {clock(at + 1)}",
+                text=WORDS[at],
+                who=("Lee", "Zoë")[n],
+                n=n,
+                at=at,
+                italics="<i>" * n,
+            )
+            + "\n\n"
+            for at, n in enumerate(speakers)
+        )
+
+    with pytest.raises(PlanumError, match="suggests a second speaker"):
+        read("a.vtt", written([0, 1, 1, 0, 1]))
+    if not form.endswith(("[{who}]", "-{who}")):  # A label after the words is always refused.
+        assert names_nobody(read("a.vtt", written([1] * 5))[0])
 
 
-def test_a_cue_s_place_on_the_screen_tells_speakers_apart(read):
-    text = "00:00.000 --> 00:04.000 align:left\na\n\n00:04.000 --> 00:09.000 align:right\nb\n"
-    assert read("a.vtt", text)[0] == [(0, 4, "left"), (4, 9, "right")]
-
-
-@pytest.mark.parametrize(
-    "form", ["{who} {text}", "{text} -{who}", "@{who}; {text}", '<span title="{who}">{text}</span>']
-)
-def test_two_names_are_found_however_they_are_written(read, form):
-    names = ["Lee", "Zoë", "Zoë", "Lee", "Zoë"]
-    texts = [form.format(who=who, text=text) for who, text in zip(names, WORDS, strict=True)]
-    assert [turn.speaker for turn in read("a.srt", captions(*texts))[0]] == names
+def test_a_transcriber_s_notes_of_confidence_are_no_second_speaker(read):
+    text = "".join(f"NOTE Confidence: 0.{n}\n\n{clock(n)} --> {clock(9)}\na\n\n" for n in (1, 2))
+    assert names_nobody(read("a.vtt", f"WEBVTT\n\nNOTE language:en-us\n\n{text}")[0])
 
 
 def test_one_colour_or_a_stressed_word_is_no_second_speaker(read):

@@ -1,10 +1,14 @@
-"""Finding who speaks in a transcript's text, however its program writes the names."""
+"""Finding who speaks in a transcript's text.
+
+Names are read where transcription programs put them: in a voice tag, above a cue, or before its
+words. A transcript that sets its cues apart in any other way is refused.
+"""
 
 import html
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, starmap, zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +28,7 @@ _STYLE = re.compile(
     r"</?(?:[ibucv]|font|lang|ruby|rt|span)(?:[.\s][^<>]*)?>|\{\\[^}]*\}|\*\*"
     r"|[\[(<]?\b\d+(?::\d\d){1,2}(?:[.,]\d+)?\b[\])>]?"
 )
-_BESIDE_A_NAME = re.compile(r"[\n\t|\u2014]| (?:--|[-\u2013=~/]) |(?<=\w)> ")
+_AFTER_A_NAME = re.compile(r"[\n\t|\u2014]| (?:--|[-\u2013=~/]) |(?<=\w)> ")
 _SOUND = re.compile(
     r"[\[(](?:laugh|chuckl|cough|sigh|music|applause|noise|silence|pause|crosstalk|inaudible"
     r"|unintelligible|clears|blank_audio)[^\])\n]{0,20}[\])] *",
@@ -40,19 +44,15 @@ _ROLE = re.compile(
     rf"{_NUMBERED}|[A-Z]{{1,12}}[ _]?\d*|(?i:interviewe[re]|participant|patient|subject|doctor"
     r"|clinician|therapist|examiner|researcher|investigator|client)[ _]?\d*"
 )
-_LAST_LABEL = re.compile(r"(?<=\S)\s*([\[(\u3010\uff08][^\])\n]{1,60}[\])\u3011\uff09])\W?$")
-# A colour, a class or a place on the screen; or italics or bold for the whole cue.
-_LOOK = re.compile(
-    r"""(?:(?:colou?r|class) ?[=:] ?["']?|<[cv]\.|\\1?c&H|\\an)([#\w.-]+)"""
-    r"|^<([ib])>(?=(?:(?!</\2>).)*(?:</\2>\s*)?$)",
-    re.IGNORECASE | re.DOTALL,
-)
-_PLACE = re.compile(r"(?:align|region):(\S+)")
-_COLOURED = re.compile(
-    r"<(font|span|c)[. ][^>]*>.*?(</\1>|$)|\{\\1?c&H.*", re.IGNORECASE | re.DOTALL
-)
+# Markup that colours or places words, or that sets a whole cue in italics or bold.
+_LOOK = re.compile(r"<(?:font |span |[cv]\.)[^<>]*>|\{\\[^}]*\}|^<[ib]>(?=[^<]*(?:</.>\s*)?$)")
 _CHANGE = ("-", ">>")
-_SOMEONE_ELSE = re.compile(rf"\n[-\u2013\u2014]|>>|\b(?:{_NUMBERED}|Interviewer|INTERVIEWER)")
+# A mark of change, a role among the words, or a label after them.
+_SOMEONE_ELSE = re.compile(
+    rf"\n[-\u2013\u2014]|>>|\b(?:{_NUMBERED}|Interviewer|INTERVIEWER)"
+    r"|\s[-\u2013\u2014] ?[A-Z]\w+(?: [A-Z]\w+)?$|\S\s*[\[(][A-Z][^\s\])]*(?: [A-Z\d]\w*)?[\])]\W?$"
+)
+_MOST_SPEAKERS = 3
 
 
 class Entry(NamedTuple):
@@ -74,91 +74,56 @@ def named(
 ) -> Iterator[Entry]:
     """The cues under the names that their texts give. If none does, they stay as they are.
 
-    ``titles`` stand above each cue, as WebVTT's identifiers do. ``settings`` follow its times.
+    ``titles`` stand above each cue, as WebVTT's identifiers do. ``settings`` are whatever else the
+    file says of each, such as its place on the screen.
     """
     plain = [_SOUND.sub("", html.unescape(_STYLE.sub("", text))).strip() for text in texts]
-    looks = [_looks(*cue) for cue in zip_longest(texts, settings, fillvalue="")]
+    looks = [
+        " ".join(dict.fromkeys([setting, *_LOOK.findall(text)])).strip()
+        for text, setting in zip_longest(texts, settings, fillvalue="")
+    ]
     names = [[html.unescape(name) for name in _VOICE.findall(text)] for text in texts]
     if not any(names):
         labels = _labels(plain)
-        openings = [] if labels and labels[0] else _beside(plain, 0)
-        names = _fullest(_headings(titles), labels, openings)
-    nameless = all(NOBODY.fullmatch(caseless(cue.speaker)) for cue in cues)
-    if nameless and not any(own[0] for own in names if own) and (closing := _closing(plain)):
-        names = closing  # It may end a turn's first cue or its last, so no other cue goes with it.
-    elif any(names):
-        names = _continued(names, plain, looks)
-    elif nameless and len(set().union(*looks)) > 1:
-        names = looks
-    elif nameless:
-        names = _marked(list(starmap(_edges, zip_longest(texts, titles, settings, fillvalue=""))))
-        if not names:
-            _check_one_speaker(path, cues, plain)
-    for cue, own in zip_longest(cues, names):
-        yield from (cue._replace(speaker=name) for name in own or [""]) if any(names) else [cue]
+        readings = (_headings(titles), labels, [] if labels and labels[0] else _openings(plain))
+        names = max(readings, key=lambda reading: sum(map(bool, reading)))
+    if not any(names):
+        if all(NOBODY.fullmatch(caseless(cue.speaker)) for cue in cues):
+            edges = [_edge_words(plain, 0), _edge_words(plain, -1), _edge_words(titles, 0)]
+            _check_one_speaker(path, cues, plain, list(zip_longest(looks, *edges, fillvalue="")))
+        yield from cues
+        return
+    for cue, own in zip(cues, _continued(names, plain, looks), strict=True):
+        yield from (cue._replace(speaker=name) for name in own)
 
 
-def _fullest(*readings: list[list[str]]) -> list[list[str]]:
-    """The first of those that name the most cues."""
-    return max(readings, key=lambda names: sum(map(bool, names)))
-
-
-def _closing(texts: Sequence[str]) -> list[list[str]]:
-    """Names after the words."""
-    labels = ["".join(_LAST_LABEL.findall(text)) for text in texts]
-    return _fullest(_labels(labels), _beside(texts, -1))
-
-
-def _looks(text: str, settings: str) -> list[str]:
-    """How a cue's words are shown, as "yellow". Words that stand beside coloured ones are ""."""
-    looks = ["".join(found).lower() for found in _LOOK.findall(text)]
-    beside = _COLOURED.search(text) and re.search(r"\w", _STYLE.sub("", _COLOURED.sub("", text)))
-    return (
-        list(dict.fromkeys([*looks, ""] if beside else looks)) or _PLACE.findall(settings) or [""]
-    )
-
-
-def _edges(text: str, title: str, settings: str) -> list[str]:
-    """The words that may be a cue's name: its first and last, and those that are not spoken."""
-    spoken = re.findall(r"\w+", _STYLE.sub("", text))
-    unspoken = re.findall(r"\w+", " ".join([title, settings, *_STYLE.findall(text)]))
-    words = [*spoken[:1], *spoken[-1:], *unspoken]
-    return [word for word in words if word[0].isalpha() and not word.islower()]
-
-
-def _marked(cues: Sequence[Sequence[str]]) -> list[list[str]]:
-    """Two names, however they are written: every cue holds one of them, and none holds both."""
-    holders = defaultdict(set)
-    for number, words in enumerate(cues):
-        for word in words:
-            holders[word].add(number)
-    # In fewer cues, two words of ordinary speech may do so by chance.
-    by_cues = {
-        frozenset(held): word for word, held in holders.items() if len(held) > 1 and len(cues) > 4
-    }
-    everyone = frozenset(range(len(cues)))
-    for held, word in by_cues.items():
-        if other := len(held) >= len(cues) / 2 and by_cues.get(everyone - held):
-            return [[word if number in held else other] for number in range(len(cues))]
-    return []
-
-
-def _check_one_speaker(path: Path, cues: Sequence[Entry], texts: Sequence[str]) -> None:
-    """No name was found, so all cues would count as the subject's. Is that belied?"""
+def _check_one_speaker(
+    path: Path, cues: Sequence[Entry], texts: Sequence[str], marks: Sequence[Sequence[str]]
+) -> None:
+    """No name was found, so all cues would count as the subject's. Then they share their marks."""
     for number, (cue, text) in enumerate(zip(cues, texts, strict=True)):
-        if _SOMEONE_ELSE.search(f"\n{text}" if number else text.lstrip("> ")):
+        hint = _SOMEONE_ELSE.search(f"\n{text}" if number else text.lstrip("> "))
+        if hint or marks[number] != marks[0]:
+            found = text if hint else " ".join(sorted({*marks[number]} ^ {*marks[0]}))
             raise PlanumError(
-                f"{path}, {cue.place}: {' '.join(text.split())[:60]!r} suggests a second speaker, "
+                f"{path}, {cue.place}: {' '.join(found.split())[:60]!r} suggests a second speaker, "
                 "but no names were found. Begin each turn with one, as in 'Anna: Yes.' If only the "
                 "subject speaks, leave this file out of the manifest."
             )
 
 
-def _beside(texts: Sequence[str], end: int) -> list[list[str]]:
-    """Names on a first or last line, or beside a dash: in every cue, or where they change."""
-    parts = [_BESIDE_A_NAME.split(text) for text in texts]
-    on_change = [each[end] if len(each) > 1 else "" for each in parts]
-    every = _headings([each[end] for each in parts])
+def _edge_words(texts: Sequence[str], end: int) -> list[str]:
+    """Each cue's first or last word, if those are so few that they may be names; else all ""."""
+    words = [(re.findall(r"[^\W\d]\w*(?: \d+)?", text) or [""])[end] for text in texts]
+    few = len(set(words)) <= min(_MOST_SPEAKERS, len(words) / 2)
+    return words if few else [""] * len(words)
+
+
+def _openings(texts: Sequence[str]) -> list[list[str]]:
+    """Names on a cue's first line, or before a dash: in every cue, or where they change."""
+    parts = [_AFTER_A_NAME.split(text) for text in texts]
+    on_change = [each[0] if len(each) > 1 else "" for each in parts]
+    every = _headings([each[0] for each in parts])
     return every or (_headings(on_change) if any(on_change[:1]) else [])
 
 
@@ -201,7 +166,7 @@ def _label(line: str) -> str:
 
 
 def _continued(
-    names: list[list[str]], texts: Sequence[str], looks: Sequence[object]
+    names: list[list[str]], texts: Sequence[str], looks: Sequence[str]
 ) -> list[list[str]]:
     """Where names stand only when the speaker changes, the cues between them go on with one."""
     order = [caseless(name) for cue in names for name in cue if name]

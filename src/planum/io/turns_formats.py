@@ -54,7 +54,7 @@ def _captions(path: Path) -> Iterator[Entry]:
         text = re.sub(r"(:\d+\.)(\d+)", lambda time: time[1] + time[2].zfill(3), text)
         note("its milliseconds are not padded, as from Teams, so 2.90 was read as 2.090 s")
     cues, titles, texts, settings = [], [], [], []
-    title, in_cue = "", False
+    title, remark, in_cue = "", "", False
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if "-->" in line or (not in_cue and re.match(r"\d+:\d\d[:.,]\d", line)):
             begin, _, end = line.partition("-->")
@@ -67,9 +67,12 @@ def _captions(path: Path) -> Iterator[Entry]:
             cues.append(Entry(f"line {number}", start_s, stop_s, ""))
             titles.append(title)
             texts.append("")
-            settings.append(" ".join(end.split()[1:]))
+            settings.append(" ".join([*end.split()[1:], remark]))
             title, in_cue = "", True
         elif not in_cue:
+            # A NOTE holds until the next. One with a decimal gives a confidence, and no speaker.
+            if "NOTE" in (line[:4], title) and not re.search(r"\d\.\d", line):
+                remark = line
             title = line
         elif line:
             texts[-1] += f"{line}\n"
