@@ -259,8 +259,9 @@ def test_a_lone_name_is_the_subject_s_only_with_a_note_and_never_an_interviewer_
     with noting() as notes:
         assert subject_spans([Turn(0, 4, "Anna")], None, "a").tolist() == [[0, 4]]
     assert "all count as the subject's" in notes[0]
-    with pytest.raises(PlanumError, match="only Interviewer"):
-        subject_spans([Turn(0, 4, "Interviewer")], None, "a")
+    for role in ("Interviewer", "Clinician 2"):
+        with pytest.raises(PlanumError, match=f"only {role}"):
+            subject_spans([Turn(0, 4, role)], None, "a")
 
 
 def test_like_notes_of_many_recordings_make_one_sentence():

@@ -113,6 +113,7 @@ def test_the_rest_of_a_table_settles_what_a_mark_means(saved, content, expected)
         ('a,b\n"1,440",x\n', r"row 2: a is '1,440', which may be 1\.44 or 1440"),
         ("a,b\n1,x\n1,5,y\n", "row 3: it has 3 cells, and the header has 2"),
         ('a,b\n1,"x\n2,y\n3,z\n', "row 2: a quotation mark is left open"),
+        ('a,b,c\n1,x,"y\n2,z\n', "row 2: a quotation mark is left open"),
         ("a,a\n1,2\n", "row 1: two columns are called a"),
         ("c,d\n1,2\n", "no a column. It has: c, d"),
         ("a,b\n00:61:00,x\n", "row 2: a is '00:61:00'"),

@@ -69,14 +69,15 @@ def _motion(values: np.ndarray, path: Path) -> np.ndarray:
         return np.c_[six[:, 3:], np.radians(six[:, :3])]
     if path.suffix.lower() == ".par":  # FSL.
         return values[:, [3, 4, 5, 0, 1, 2]]
-    if np.abs(values[:, 3:6]).max() > _LARGEST_TURN_RAD and not path.name.startswith("rp_"):
+    if path.name.startswith("rp_"):  # SPM.
+        return values[:, :6]
+    if np.abs(values[:, 3:6]).max() > _LARGEST_TURN_RAD:
         note(
             "confounds 4 to 6 are too large for SPM's rotations in radians, so head motion has no "
             "baseline. End the file's name in .par if it is FSL's, or in .1D if it is AFNI's"
         )
         return values[:, :0]
-    if not path.name.startswith("rp_"):
-        note("the first six confounds were taken as SPM's motion parameters, in mm and radians")
+    note("the first six confounds were taken as SPM's motion parameters, in mm and radians")
     return values[:, :6]
 
 

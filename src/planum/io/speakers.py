@@ -22,6 +22,8 @@ NOBODY = re.compile(
     r"|activity|text|transcript|transcription|orthography|word|phone|phrase|sentence|segment"
     r"|utterance|turn|tier\d*|label|annotation|ipu)s?[-_]?){0,3}"
 )
+#: Roles that are never the subject's.
+INTERVIEWER = "interviewer|inv|examiner|investigator|researcher|doctor|clinician|therapist|ellie"
 _VOICE = re.compile(r"<[vV](?:\.[^\s>]*)?\s([^<>]*)>")
 # Tags, Markdown's bold, and the time stamps that transcribers put beside a name.
 _STYLE = re.compile(
@@ -41,8 +43,8 @@ _LABEL = re.compile(
 )
 #: A label that names someone even if it stands only once: a code in capitals, or a role.
 _ROLE = re.compile(
-    rf"{_NUMBERED}|[A-Z]{{1,12}}[ _]?\d*|(?i:interviewe[re]|participant|patient|subject|doctor"
-    r"|clinician|therapist|examiner|researcher|investigator|client)[ _]?\d*"
+    rf"{_NUMBERED}|[A-Z]{{1,12}}[ _]?\d*"
+    rf"|(?i:{INTERVIEWER}|interviewee|participant|patient|subject|client)[ _]?\d*"
 )
 # Markup that colours or places words, or that sets a whole cue in italics or bold.
 _LOOK = re.compile(r"<(?:font |span |[cv]\.)[^<>]*>|\{\\[^}]*\}|^<[ib]>(?=[^<]*(?:</.>\s*)?$)")

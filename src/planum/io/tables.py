@@ -116,19 +116,17 @@ def _has_bare_decimal_commas(text: str) -> bool:
 
 
 def _csv_rows(path: Path, text: str, separator: str) -> Iterator[list[str]]:
-    width, lines = 0, list[str]()  # The lines of the present row.
+    lines = list[str]()  # Those of the present row.
     taken = (lines.append(line) or line for line in _lines(text))  # type: ignore[func-returns-value]
     rows = csv.reader(taken, delimiter=separator, skipinitialspace=True)
     for number, row in enumerate(rows, start=1):
-        width = max(width, len(row))
-        below = [line for cell in row for line in cell.split("\n")[1:]] if len(lines) > 1 else []
-        if any(line.count(separator) >= max(width - 1, 1) for line in below):
+        if len(lines) > 1:
             if not _is_well_quoted(lines, separator):
                 raise PlanumError(
                     f"{path}, row {number}: a quotation mark is left open, and swallows the rows "
                     "below it. Close or remove it."
                 )
-            note(f"row {number} has a quoted cell of several lines, which was read as one cell")
+            note("some quoted cells have several lines, and each was read as one cell")
         lines.clear()
         yield row
 
@@ -139,7 +137,7 @@ def _is_well_quoted(lines: Sequence[str], separator: str) -> bool:
         row = next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
         return False
-    return not any("\n" in cell and cell[0] in f"\n{separator}" for cell in row)
+    return not any("\n" in cell and {cell[0], cell[-1]} <= {"\n", separator} for cell in row)
 
 
 def _tabulate(path: Path, rows: Rows, header: Header) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from planum.core.errors import PlanumError
 from planum.io.cells import caseless, listing
 from planum.io.files import reading, suffix
 from planum.io.notes import note
-from planum.io.speakers import NOBODY, Entry
+from planum.io.speakers import INTERVIEWER, NOBODY, Entry
 from planum.io.turn_tables import like_milliseconds
 from planum.io.turns_formats import FORMATS
 
@@ -21,7 +21,7 @@ from planum.io.turns_formats import FORMATS
 VOICES, UNSURE = ("voice-1", "voice-2"), "unsure"
 _TOUCHING_S = 1e-6
 _SHORTEST_USUAL_S = 0.025  # Less than any speech sound.
-_INTERVIEWER = re.compile(r"(interviewer|inv|examiner|investigator|ellie)[\W_\d]*")
+_INTERVIEWER = re.compile(rf"({INTERVIEWER})[\W_\d]*")
 
 
 class Turn(NamedTuple):
