@@ -11,7 +11,7 @@ import numpy as np
 from scipy.fft import dct, idct
 
 from planum.core.errors import Problems
-from planum.io.cache import Arrays, Cache
+from planum.io.cache import Cache
 from planum.io.cells import column_name, listing
 from planum.io.faces import is_landmarked
 from planum.studies.speech import spans
@@ -184,7 +184,7 @@ class SoundSignal(Signal):
 
 def _tracks(
     analyse: Analysis, audio_rate_hz: int, rate_hz: float, excerpts: Sequence[Excerpt]
-) -> Arrays:
+) -> Iterator[tuple[str, np.ndarray]]:
     """A track for each turn. A very long one is analysed in pieces, so its sound is never held."""
     pieces = [[_pieces(*turn_s) for turn_s in each.spans_s] for each in excerpts]
     waveforms = (
