@@ -232,7 +232,7 @@ FEAT = pd.DataFrame({"FaceScore": 0.99, "AU04": UNITS[0], "AU12": UNITS[1], "fra
 def test_py_feat_s_weaker_second_detections_are_dropped(read):
     both = pd.concat([FEAT[::4].assign(FaceScore=0.6, AU04=0.1), FEAT]).sort_values("frame")
     assert_is_the_clean_face(track := read(both, rate_hz=30))
-    assert "weaker second detections dropped: 15" in track.notes
+    assert "a second, less certain face was ignored in 15 of its rows" in track.notes
 
 
 @pytest.mark.parametrize("saving", [{}, {"sep": ";", "decimal": ","}])

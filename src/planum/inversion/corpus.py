@@ -61,6 +61,10 @@ class ParallelSpeech:
         Our names for the sensors, mapped to a file's own names or channel numbers.
     max_mismatch_s
         An utterance is left out if its sound and its sensors differ by more in length.
+    query
+        Selects rows of the manifest, as a pandas query.
+    columns
+        planum's column names, mapped to the manifest's own.
     """
 
     manifest: str | Path | None = None

@@ -22,7 +22,17 @@ from planum.training.trainers import Trainers
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """How long and how fast to train. An epoch draws as much speech as the training set holds."""
+    """How long and how fast to train. An epoch draws as much speech as the training set holds.
+
+    Parameters
+    ----------
+    epochs
+        How many there are. Training does not stop early.
+    batch_size, stretch_s
+        The stretches of speech in one step, and the length of each in seconds.
+    learning_rate, weight_decay
+        The optimiser's step size, and how strongly it pulls the weights towards zero.
+    """
 
     epochs: int = 20
     batch_size: int = 16
@@ -33,7 +43,10 @@ class Schedule:
     def __post_init__(self) -> None:
         positive = min(self.epochs, self.batch_size, self.learning_rate) > 0
         if not (positive and self.weight_decay >= 0 and 0.5 <= self.stretch_s <= 30):
-            raise PlanumError(f"Found {self}. Expected positive values, and 0.5 to 30 s stretches.")
+            raise PlanumError(
+                f"The schedule is {self}. Expected epochs, batch_size and learning_rate above 0, "
+                "a weight_decay of 0 or more, and a stretch_s from 0.5 to 30."
+            )
         if self.batch_size > 1024:
             raise PlanumError(f"schedule.batch_size is {self.batch_size}. The most is 1,024.")
 

@@ -71,7 +71,13 @@ class SpeechInverter(LightningModule):
 
     @classmethod
     def pretrained(cls, name: str = "default") -> "SpeechInverter":
-        """A model that ships with planum. ``checkpoints/README.md`` describes them."""
+        """A model that ships with planum. ``checkpoints/README.md`` describes them.
+
+        Parameters
+        ----------
+        name
+            Its folder in ``checkpoints/``, such as "default" or "whisper".
+        """
         names = sorted(path.parent.name for path in shipped("checkpoints").glob("*/model.json"))
         if name not in names:
             raise PlanumError(f"No inverter is called {name!r}. Choose from {', '.join(names)}.")
@@ -79,7 +85,13 @@ class SpeechInverter(LightningModule):
 
     @classmethod
     def load(cls, path: str | Path) -> "SpeechInverter":
-        """Read a folder that `save` wrote, such as an inversion run's ``model``."""
+        """Read a stored inverter.
+
+        Parameters
+        ----------
+        path
+            A folder that `save` wrote, such as an inversion run's ``model``.
+        """
         return cls._stored(read_model(path, "inverter"), path)
 
     @classmethod
@@ -96,7 +108,13 @@ class SpeechInverter(LightningModule):
 
     @classmethod
     def published(cls, weights: str | Path) -> "SpeechInverter":
-        """The network of Sivaraman et al., from its authors' pickle, in our channel order."""
+        """The network of Sivaraman et al., from its authors' pickle, in our channel order.
+
+        Parameters
+        ----------
+        weights
+            The path of that file. Nothing in it is run.
+        """
         arrays = [torch.from_numpy(each) for each in read_published_weights(Path(weights))]
         theirs = ("LA", "LP", "TBCL", "TBCD", "TTCL", "TTCD")
         columns = [3 * theirs.index(name) for name in TRACT_VARIABLES]
@@ -116,7 +134,13 @@ class SpeechInverter(LightningModule):
         return inverter.eval()
 
     def with_channels(self, channels: Sequence[str]) -> "SpeechInverter":
-        """A copy to fine-tune, with these outputs. One that this model lacks starts at zero."""
+        """A copy to fine-tune.
+
+        Parameters
+        ----------
+        channels
+            The names of its outputs. One that this model lacks starts at zero.
+        """
         weights = self._weights()
         picks = torch.tensor([[new == old for old in self.channels] for new in channels]).float()
         per_channel = {"scale", "network.head.weight", "network.head.bias", "network.shortcut"}
@@ -125,7 +149,13 @@ class SpeechInverter(LightningModule):
         return self._with(weights, **{**self.design, "channels": channels})
 
     def save(self, path: str | Path) -> None:
-        """Write ``model.safetensors`` and ``model.json`` into the folder ``path``."""
+        """Write ``model.safetensors`` and ``model.json``.
+
+        Parameters
+        ----------
+        path
+            The folder. It is made if need be.
+        """
         write_model(path, "inverter", self._to_store())
 
     def _to_store(self) -> dict[str, Any]:
@@ -150,27 +180,63 @@ class SpeechInverter(LightningModule):
         return fingerprint(design, self.front_end.origin, self._arrays())
 
     def forward(self, features: Tensor) -> Tensor:
-        """(batch, feature, frame) to (batch, channel, frame), with gradients."""
+        """Tracks of shape ``(batch, channel, frame)``, with gradients.
+
+        Parameters
+        ----------
+        features
+            ``(batch, feature, frame)``, from `features`.
+        """
         return self.network(features) * self.scale
 
     @torch.no_grad()
     def features(self, waveforms: Iterable[Waveform], sample_rate: int) -> list[Tensor]:
-        """(feature, frame) at 100 Hz for each of one speaker's waveforms, normalised together."""
+        """The network's input for each waveform, as ``(feature, frame)``, normalised together.
+
+        Parameters
+        ----------
+        waveforms
+            Mono ``(time,)`` arrays or tensors of one speaker's speech.
+        sample_rate
+            In Hz.
+        """
         recordings = [self._hear(waveform, sample_rate) for waveform in waveforms]
         if any(map(len, recordings)):
             self.front_end.normalise(recordings)
         return [each.T for each in recordings]
 
     def invert(self, waveform: Waveform, sample_rate: int) -> Tensor:
-        """(time,) to (channel, frame), with one frame for each whole 10 ms."""
+        """Tracks of shape ``(channel, frame)``, with one frame for each whole 10 ms.
+
+        Parameters
+        ----------
+        waveform
+            A mono ``(time,)`` array or tensor of one speaker's speech.
+        sample_rate
+            In Hz.
+        """
         return self.invert_together([waveform], sample_rate)[0]
 
     def invert_together(self, waveforms: Iterable[Waveform], sample_rate: int) -> list[Tensor]:
-        """Invert one speaker's turns, so that a turn's length does not shape its tracks."""
+        """Invert one speaker's turns, so that a turn's length does not shape its tracks.
+
+        Parameters
+        ----------
+        waveforms
+            Mono ``(time,)`` arrays or tensors of one speaker's speech.
+        sample_rate
+            In Hz.
+        """
         return tracks_in_chunks(self.network, self.scale, self.features(waveforms, sample_rate))
 
     def tracks(self, features: Tensor) -> Tensor:
-        """`forward` for one (feature, frame) of any length, in overlapping chunks with no seams."""
+        """`forward` for one recording, in overlapping chunks with no seams.
+
+        Parameters
+        ----------
+        features
+            ``(feature, frame)`` of any length.
+        """
         return tracks_in_chunks(self.network, self.scale, [features])[0]
 
     def _hear(self, waveform: Waveform, sample_rate: int) -> Tensor:
@@ -195,7 +261,7 @@ def _checked(waveform: Waveform, sample_rate: int) -> Tensor:
         raise PlanumError(f"The sample rate is {sample_rate}. Give it in Hz, such as 16000.")
     # Torch's threads would go on spinning after a sum, on the cores that the kernels need.
     if not math.isfinite(compiled_mel.total(samples.numpy()) if samples.is_cpu else samples.sum()):
-        raise PlanumError("The waveform holds NaN or infinite samples.")
+        raise PlanumError("The waveform holds NaN or infinite samples. Cut them out first.")
     return samples
 
 

@@ -43,6 +43,8 @@ class TractNetwork(nn.Module, Storable):
     ridge_share
         The share of the output, outside training, that comes from the linear map ``shortcut``. With
         few speakers to learn from, the two err differently, and their mean beats both.
+    n_features, n_channels
+        Values in each frame of its input and of its output.
     """
 
     taps: Tensor

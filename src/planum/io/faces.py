@@ -162,7 +162,7 @@ def _one_face(frame: pd.DataFrame, face_id: int | str | None, path: str | Path) 
         weak = frame["face_score"] < by_frame.transform("max") - _WEAKER
         # What is there most of the time is a person, however unsure the detector is.
         if face_id in (None, "") and 0 < frame["frame"][weak].nunique() <= by_frame.ngroups / 2:
-            note(f"weaker second detections dropped: {weak.sum()}")
+            note(f"a second, less certain face was ignored in {weak.sum()} of its rows")
             frame = frame[~weak]
     ids = pd.Series("0", frame.index)
     if "face_id" in frame:

@@ -139,7 +139,10 @@ def _without_twins(table: pd.DataFrame) -> pd.DataFrame:
             if plain in table and plain not in (*FILE_COLUMNS, *TEXT_COLUMNS):
                 names[plain] = f"{plain}_first"
             other = names.get(plain, plain)
-            note(f"two headers read as {plain}: {header!r} is {name}, and the other is {other}")
+            note(
+                f"two headers read as {plain}, so {header!r} is now called {name}, and the other "
+                f"one {other}"
+            )
     return table.rename(columns=names)
 
 

@@ -149,7 +149,8 @@ def _labels(texts: Sequence[str]) -> list[list[str]]:
     ):
         if counts:
             note(
-                f"it names nobody: labels that stand once are taken as words ({listing(counts, 3)})"
+                "it names no speaker: what looks like a name occurs only once, and was read as "
+                f"speech ({listing(counts, 3)})"
             )
         return []
     known |= set(counts)

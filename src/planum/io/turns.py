@@ -95,7 +95,7 @@ def subject_spans(turns: Sequence[Turn], speaker: str | None, path: str | Path) 
             "give that name in the manifest's speaker column."
         )
     if not speaker:
-        note("its turns tell no speakers apart, and all count as the subject's")
+        note("its turns do not tell speakers apart, so all count as the subject's")
     own = {name for name in talk_s if not speaker or keys[name] == caseless(speaker)}
     spoken = _union(turn for turn in turns if turn.speaker in own)
     others = _union(turn for turn in turns if turn.speaker not in own)

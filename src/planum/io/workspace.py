@@ -25,7 +25,17 @@ class Workspace:
         workers: Workers | None = None,
         device: str = "cpu",
     ) -> "Workspace":
-        """The default cache is the user's own: ``~/.cache/planum`` on Linux."""
+        """A workspace whose cache is in a folder, which is made if need be.
+
+        Parameters
+        ----------
+        cache_dir
+            The default is the user's own: ``~/.cache/planum`` on Linux.
+        workers
+            The default is one job per core.
+        device
+            Where networks run: "cpu" or "cuda".
+        """
         folder = Path(cache_dir or user_cache_path("planum")).expanduser().resolve()
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)  # It holds participants' features.

@@ -73,7 +73,17 @@ class StackingCallback(Callback):
         self._features[data.system, data.fold].append(features)
 
     def share(self, system: str, other: str, fold: Fold) -> None:
-        """Give the ``other`` system, which differs only in its heads, a system's features."""
+        """Let one system use another's features.
+
+        Parameters
+        ----------
+        system
+            The name of the one whose features were added.
+        other
+            The name of the one that differs from it only in its heads.
+        fold
+            The fold, or inner fold, that the features are for.
+        """
         self._features[other, fold] = self._features[system, fold]
 
     def stack(self, fold: Fold) -> FoldResult:
