@@ -128,7 +128,7 @@ def test_names_in_any_script_work_on_a_western_console(train, monkeypatch):
 def test_typed_fusions_replace_the_experiments_and_an_unknown_member_is_an_error(train):
     train("-m", "systems.fuse={both:[a,b]}", "output_dir=run")
     assert [name for name, s in systems_of("run/0").items() if s["role"] == "fusion"] == ["both"]
-    with pytest.raises(SystemExit, match="names c, which does not exist"):
+    with pytest.raises(SystemExit, match="names c, which is no view or fusion"):
         train("systems.fuse={both:[a,c]}")
 
 
