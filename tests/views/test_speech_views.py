@@ -16,6 +16,7 @@ from planum.core.study import Study
 from planum.core.workers import Workers
 from planum.functional.descriptors import NAMES
 from planum.io.cache import run_jobs
+from planum.nn.frozen import attend_in_bfloat16
 from planum.nn.speech_encoder import SpeechEncoder
 from planum.studies.speech import excerpts, files
 from planum.studies.speech.excerpts import measures
@@ -155,6 +156,14 @@ def test_whispers_frozen_layers_give_the_means_of_its_own(models, study, workspa
     view = SpeechEncoderView(model=models / "whisper", precision="float32")
     expected = SpeechEncoder(view.model)(tone(120)).mean(1)
     np.testing.assert_allclose(arrays(view, study, workspace)[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("seconds", [1, 8])
+def test_the_faster_attention_gives_whispers_own_frames(models, seconds):
+    encoder = SpeechEncoder(models / "whisper")
+    expected = encoder(tone(120, seconds))
+    attend_in_bfloat16(encoder.network)
+    torch.testing.assert_close(encoder(tone(120, seconds)), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_praats_workers_start_without_torch():

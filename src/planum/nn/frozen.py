@@ -1,7 +1,13 @@
-"""Dense layers whose weights no longer change, for inference on the CPU."""
+"""Faster layers for a transformer whose weights no longer change, on the CPU."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from planum.core.errors import require
+
+_FEWEST_FRAMES, _HEADS_AT_ONCE = 250, 3
 
 
 class FrozenLinear(nn.Module):
@@ -29,3 +35,25 @@ def freeze_linears(network: nn.Module, dtype: torch.dtype) -> None:
         for name, child in module.named_children():
             if isinstance(child, nn.Linear):
                 setattr(module, name, FrozenLinear(child, dtype))
+
+
+def attend_in_bfloat16(network: Any) -> None:
+    """Give a Hugging Face encoder that needs no masks `_attention`."""
+    require("transformers", "encoders").AttentionInterface.register("planum", _attention)
+    network.config._attn_implementation = "planum"
+
+
+def _attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *_: Any, scaling: float, **__: Any
+) -> tuple[Tensor, None]:
+    """From ``(batch, head, frame, feature)`` to ``(batch, frame, head, feature)``.
+
+    On long samples, plain products take under half the time of torch's fused kernel, if so few
+    heads are taken at once that their scores stay in the processor's cache.
+    """
+    if query.shape[2] < _FEWEST_FRAMES:
+        mixed = nn.functional.scaled_dot_product_attention(query, key, value, scale=scaling)
+    else:
+        parts = (each.split(_HEADS_AT_ONCE, 1) for each in (query * scaling, key, value))
+        mixed = torch.cat([(q @ k.mT).softmax(-1) @ v for q, k, v in zip(*parts, strict=True)], 1)
+    return mixed.transpose(1, 2), None
