@@ -32,6 +32,7 @@ augmentation:
   murmur: 0.0
   microphone: 0.0
   codec: 0.0
+  telephone: 0.0
 
 schedule:
   _target_: planum.inversion.fitting.Schedule
@@ -40,11 +41,14 @@ schedule:
   stretch_s: 2.0
   learning_rate: 0.003
   weight_decay: 0.05
+  optimiser: adamw # or muon
 
 # Keeps the conditions of `augmentation` out of the tracks' eigenspectrum.
 spectrum_loss:
   _target_: planum.inversion.spectrum_loss.SpectrumLoss
   weight: 0.0 # 0 is off
+  consistency: 0.0
   pairs: 8
+  pair_s: 5.2
   delays_frames: [1, 3, 7]
   n_delays: 8

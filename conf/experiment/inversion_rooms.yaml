@@ -12,7 +12,8 @@ augmentation:
   furnished: 0.5
   murmur: 0.2
   microphone: 0.3
-  codec: 0.12
+  codec: 0.04
+  telephone: 0.12
 schedule:
   epochs: 4
   learning_rate: 0.0005

@@ -83,7 +83,11 @@ def test_held_out_targets_change_no_weight(job, corpus, monkeypatch, no_report):
     assert job.run().inverter.fingerprint == before
 
 
-def test_an_interrupted_run_resumes_to_the_same_model(job, tmp_path, monkeypatch, no_report):
+@pytest.mark.parametrize("optimiser", ["adamw", "muon"])
+def test_an_interrupted_run_resumes_to_the_same_model(
+    job, optimiser, tmp_path, monkeypatch, no_report
+):
+    job = replace(job, schedule=replace(job.schedule, optimiser=optimiser))
     expected, draw, calls = job.run().inverter.fingerprint, Examples.draw, []
 
     def failing(*arguments):
@@ -130,10 +134,13 @@ def test_a_pair_is_one_stretch_degraded_and_clean(job, corpus):
 
 def test_the_spectrum_loss_brings_the_spectra_of_pairs_together(job, corpus, no_report):
     rooms = Augmentation(copies=1, room=1, noise=1)
-    tuning = replace(job, augmentation=rooms, schedule=Schedule(epochs=1, batch_size=3))
+    # A file's bytes seed its rooms, so they vary with the libraries. This is enough for any draw.
+    enough = Schedule(epochs=2, batch_size=2, learning_rate=0.01)
+    network = partial(TractNetwork, width=32, dilations=(1, 2))
+    tuning = replace(job, network=network, augmentation=rooms, schedule=enough)
     files = cached_features(corpus, SpeechInverter.pretrained(), rooms, 0, job.workspace, True)
     examples, rng = Examples(files, corpus.targets), np.random.default_rng(0)
-    batches = [examples.draw_pairs(rng, 12, 520)[0].mT for _ in range(4)]
+    batches = [examples.draw_pairs(rng, 8, 520)[0].mT for _ in range(9)]
 
     def shift(weight):
         model = replace(tuning, spectrum_loss=SpectrumLoss(weight=weight, pairs=4)).run().inverter

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -29,7 +31,9 @@ def test_the_shift_matches_numpy():
     assert squared_shift(torch.tensor(tracks), Delays(2, 3)).item() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("settings", [{"weight": -1}, {"pairs": 1}, {"delays_frames": [15]}])
+@pytest.mark.parametrize(
+    "settings", [{"weight": -1}, {"pairs": 1}, {"pair_s": 2}, {"delays_frames": [15]}]
+)
 def test_an_impossible_loss_is_refused(settings):
     with pytest.raises(PlanumError, match="Expected"):
         SpectrumLoss(**settings)
@@ -63,4 +67,13 @@ def test_every_effect_at_once_keeps_the_length(speech):
         speech, np.random.default_rng(0)
     )
     assert heard.shape == speech.shape and np.isfinite(heard).all() and heard.any()
-    assert condition == "room, noise, narrow band, codec"
+    assert re.fullmatch(r"room of .* s at .* dB, noise at \d0 dB, narrow band, codec", condition)
+
+
+def test_a_telephone_leaves_only_its_band():
+    noise = np.random.default_rng(0).normal(size=16_000).astype(np.float32)
+    call = Augmentation(room=0, noise=0, telephone=1)
+    heard, condition = call.degraded(noise, np.random.default_rng(0))
+    power = np.abs(np.fft.rfft(heard)) ** 2
+    assert condition == "telephone"
+    assert power[500:3000].mean() > 5 * power[:100].mean() > 100 * power[4200:].mean()

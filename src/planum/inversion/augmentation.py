@@ -31,6 +31,9 @@ class Augmentation:
         The share of the noises that are like distant talk, and not steady.
     microphone, codec
         The shares that get an uneven and saturating microphone, and MP3, Opus or GSM.
+    telephone
+        The share that go down a telephone line, its band and its codec, in place of ``narrow_band``
+        and ``codec``.
     """
 
     copies: int = 4
@@ -43,10 +46,11 @@ class Augmentation:
     murmur: float = 0.0
     microphone: float = 0.0
     codec: float = 0.0
+    telephone: float = 0.0
 
     def __post_init__(self) -> None:
         shares = (2 * self.stretch, self.room, self.noise, self.narrow_band)
-        shares_too = (self.furnished, self.murmur, self.microphone, self.codec)
+        shares_too = (self.furnished, self.murmur, self.microphone, self.codec, self.telephone)
         if not (0 <= self.copies <= 1000 and all(0 <= s <= 1 for s in (*shares, *shares_too))):
             raise PlanumError(
                 f"Found {self}. Expected 0 to 1,000 copies, stretch up to 0.5, and shares up to 1."
@@ -60,7 +64,7 @@ class Augmentation:
         return soxr.resample(speech, RATE_HZ * speed, RATE_HZ, "MQ"), speed
 
     def degraded(self, speech: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, str]:
-        """The same speech recorded elsewhere, and the kinds of degradation that it met."""
+        """The same speech recorded elsewhere, and roughly how: the name of its condition."""
         met = []
         if _happens(self.room, rng):
             decay_s, direct_db = rng.uniform(0.15, self.longest_decay_s), rng.uniform(-15, 10)
@@ -68,16 +72,20 @@ class Augmentation:
             if _happens(self.furnished, rng):
                 treble_s, mixing_s = decay_s * rng.uniform(0.4, 1), rng.uniform(0.05, 0.3)
             speech = rooms.reverberate(speech, rng, decay_s, direct_db, treble_s, mixing_s)
-            met.append("room")
+            met.append(f"room of {_about(decay_s, 0.4)} s at {_about(direct_db, 10)} dB")
         if _happens(self.noise, rng):
             if _happens(self.murmur, rng):
                 noise = rooms.murmur(speech, rng, int(rng.integers(4, 12)))
             else:
                 noise = rooms.coloured_noise(len(speech), rng, max(0, rng.uniform(-0.5, 2)))
-            speech = rooms.mix(speech, noise, rng.triangular(5, 10, 30))
-            met.append("noise")
+            snr_db = rng.triangular(5, 10, 30)
+            speech = rooms.mix(speech, noise, snr_db)
+            met.append(f"noise at {_about(snr_db, 10)} dB")
         if _happens(self.microphone, rng):
             speech = rooms.microphone(speech, rng.normal(0, 5, 8), rng.uniform(0.1, 3))
+        if _happens(self.telephone, rng):
+            speech = rooms.band_limit(speech, rng.uniform(200, 400), rng.uniform(3200, 3800))
+            return through_codec(speech, "GSM"), ", ".join([*met, "telephone"])
         if _happens(self.narrow_band, rng):
             high_hz = rng.uniform(3200, 4000) if rng.random() < 0.7 else rng.uniform(4000, 7500)
             speech = rooms.band_limit(speech, rng.uniform(50, 350), high_hz)
@@ -86,6 +94,10 @@ class Augmentation:
             speech = through_codec(speech, rng.choice(["GSM", "MP3", "Opus"], p=[0.6, 0.3, 0.1]))
             met.append("codec")
         return speech, ", ".join(met)
+
+
+def _about(value: float, step: float) -> str:
+    return f"{round(value / step) * step:g}"
 
 
 def _happens(share: float, rng: np.random.Generator) -> bool:

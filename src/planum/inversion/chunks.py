@@ -37,7 +37,10 @@ def tracks_in_chunks(network: Any, scale: Tensor, recordings: Sequence[Tensor]) 
     tracks = [scale.new_empty(len(scale), each.shape[1]) for each in recordings]
     if kernel := network.kernel(scale):
         arrays = [[each.numpy() for each in tensors] for tensors in (recordings, tracks)]
-        chunks = _chunks(recordings, BLOCK_FRAMES, network.reach)
+        # Long chunks waste less on their margins, and short ones give every thread some work.
+        eighth = sum(each.shape[1] for each in recordings) // 8
+        most_frames = min(max(eighth, BLOCK_FRAMES), 4 * BLOCK_FRAMES)
+        chunks = _chunks(recordings, most_frames, network.reach)
         _on_threads(kernel, scale.numpy(), chunks, arrays[0], arrays[1])
         return tracks
     batch_frames = 2 * BLOCK_FRAMES if scale.is_cpu else CARD_FRAMES

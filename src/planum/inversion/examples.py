@@ -125,7 +125,7 @@ class Examples:
     def draw(self, rng: np.random.Generator, size: int, n_frames: int) -> list[torch.Tensor]:
         """(batch, frame, feature) and (batch, frame, channel). A short one's rest has no target."""
         features, targets = self._empty(size, n_frames)
-        for row, index in enumerate(_by_length(rng, self._lengths, size)):
+        for row, index in enumerate(_by_length(rng, self._lengths.cumsum(), size)):
             heard, _, wanted = self._stretch(rng, index, n_frames)
             features[row, : len(heard)], targets[row, : len(heard)] = heard, wanted
         return [features, targets]
@@ -133,18 +133,17 @@ class Examples:
     def draw_pairs(self, rng: np.random.Generator, size: int, n_frames: int) -> list[torch.Tensor]:
         """Like `draw`: ``size`` degraded stretches, then the same ones clean.
 
-        All met the same kinds of degradation, so that one kind's effect cannot hide another's.
+        All are of one condition, so that its effect cannot hide behind another's.
         Short utterances are joined.
         """
         degraded = self._lengths * (self._conditions != "")
-        first = _by_length(rng, degraded if degraded.any() else self._lengths, 1)[0]
-        condition = self._conditions[first]
-        lengths = self._lengths * (self._conditions == condition)
+        first = _by_length(rng, np.cumsum(degraded if degraded.any() else self._lengths), 1)[0]
+        ends = np.cumsum(self._lengths * (self._conditions == self._conditions[first]))
         features, targets = self._empty(2 * size, n_frames)
         for row in range(size):
             start = 0
             while start < n_frames:
-                index = _by_length(rng, lengths, 1)[0]
+                index = _by_length(rng, ends, 1)[0]
                 heard, clean, wanted = self._stretch(rng, index, n_frames - start)
                 place = (slice(row, None, size), slice(start, start + len(heard)))
                 features[place], targets[place] = torch.stack([heard, clean]), wanted
@@ -164,6 +163,6 @@ class Examples:
         return [heard - share * heard.mean(0), clean - share * clean.mean(0), wanted]
 
 
-def _by_length(rng: np.random.Generator, lengths: np.ndarray, size: int) -> np.ndarray:
-    ends = np.cumsum(lengths)
+def _by_length(rng: np.random.Generator, ends: np.ndarray, size: int) -> np.ndarray:
+    """Random copies, each as likely as it is long. ``ends`` is the running sum of their lengths."""
     return np.searchsorted(ends, rng.integers(ends[-1], size=size), side="right")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,12 @@ from torch.utils.data import DataLoader
 from planum.core.errors import PlanumError
 from planum.inversion.examples import Examples
 from planum.inversion.inverter import SpeechInverter
-from planum.inversion.spectrum_loss import PAIR_FRAMES, SpectrumLoss
+from planum.inversion.muon import Muon
+from planum.inversion.spectrum_loss import SpectrumLoss
 from planum.nn.precision import has_bfloat16
 from planum.training.trainers import Trainers
+
+_OPTIMISERS: dict[str, Any] = {"adamw": partial(torch.optim.AdamW, fused=True), "muon": Muon}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +43,7 @@ class Schedule:
     stretch_s: float = 2.0
     learning_rate: float = 0.003
     weight_decay: float = 0.05
+    optimiser: str = "adamw"
 
     def __post_init__(self) -> None:
         positive = min(self.epochs, self.batch_size, self.learning_rate) > 0
@@ -49,6 +54,8 @@ class Schedule:
             )
         if self.batch_size > 1024:
             raise PlanumError(f"schedule.batch_size is {self.batch_size}. The most is 1,024.")
+        if self.optimiser not in _OPTIMISERS:
+            raise PlanumError(f"schedule.optimiser is {self.optimiser!r}. Use adamw or muon.")
 
 
 def fit(
@@ -105,7 +112,8 @@ class _Training(LightningModule):
         rng = np.random.default_rng([self.seed, self.current_epoch, number])
         torch.manual_seed(rng.integers(2**63))
         if self.spectrum_loss.is_on:
-            return self.examples.draw_pairs(rng, self.spectrum_loss.pairs, PAIR_FRAMES)
+            n_frames = round(100 * self.spectrum_loss.pair_s)
+            return self.examples.draw_pairs(rng, self.spectrum_loss.pairs, n_frames)
         n_frames = round(100 * self.schedule.stretch_s)
         return self.examples.draw(rng, self.schedule.batch_size, n_frames)
 
@@ -135,7 +143,9 @@ class _Training(LightningModule):
 
     def configure_optimizers(self) -> Any:
         rate, decay = self.schedule.learning_rate, self.schedule.weight_decay
-        optimiser = torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=True)
+        optimiser = _OPTIMISERS[self.schedule.optimiser](
+            self.parameters(), rate, weight_decay=decay
+        )
         n_steps = self.trainer.estimated_stepping_batches
         ramp = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / (0.05 * n_steps + 1), 1 - step / n_steps)

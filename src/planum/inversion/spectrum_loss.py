@@ -9,14 +9,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 from planum.core.errors import PlanumError
 from planum.functional.geometry import TRACT_VARIABLES
 from planum.functional.tdec import Delays, eigenspectrum
 from planum.nn.tdec import log_spectrum
 
-#: The length of a pair: a long window, or four short ones.
-PAIR_FRAMES = 520
 _SHORT_FRAMES = 130
 _PAPER = Delays(7, 15)
 
@@ -26,26 +25,33 @@ class SpectrumLoss:
     """Penalises the mean shift of the log spectrum from clean speech to its degraded copy.
 
     It watches the paper's spectrum of the six tract variables, and spectra of all the channels in
-    windows of 5.2 s and of 1.3 s.
+    whole pairs and in four windows of 1.3 s from each.
 
     Parameters
     ----------
     weight
         Beside the loss on tracks. 0 turns it off.
-    pairs
-        In each batch, in place of the schedule's ``batch_size`` and ``stretch_s``.
+    consistency
+        The weight of the squared difference between a pair's tracks.
+    pairs, pair_s
+        How many are in a batch, and how long, in place of ``batch_size`` and ``stretch_s``.
     delays_frames, n_delays
         Of the spectra of all the channels. Steps take the delays in turn.
     """
 
     weight: float = 0.0
+    consistency: float = 0.0
     pairs: int = 8
+    pair_s: float = 5.2
     delays_frames: Sequence[int] = (1, 3, 7)
     n_delays: int = 8
 
     def __post_init__(self) -> None:
-        if not (self.weight >= 0 and 2 <= self.pairs <= 512):
-            raise PlanumError(f"Found {self}. Expected a weight of 0 or more, and 2 to 512 pairs.")
+        sizes_fit = 2 <= self.pairs <= 512 and 5.2 <= self.pair_s <= 30
+        if not (self.weight >= 0 and self.consistency >= 0 and sizes_fit):
+            raise PlanumError(
+                f"Found {self}. Expected weights of 0 or more, and 2 to 512 pairs of 5.2 to 30 s."
+            )
         spans = [Delays(delay, self.n_delays).span for delay in self.delays_frames]
         if not spans or max(spans) > _SHORT_FRAMES // 2:
             raise PlanumError(
@@ -60,13 +66,18 @@ class SpectrumLoss:
     def __call__(self, tracks: Tensor, step: int) -> Tensor:
         """The loss of (batch, channel, frame), whose second half is the first half clean."""
         delays = Delays(self.delays_frames[step % len(self.delays_frames)], self.n_delays)
-        short = tracks.unfold(-1, _SHORT_FRAMES, _SHORT_FRAMES).transpose(1, 2).flatten(0, 1)
+        short = (
+            tracks.unfold(-1, _SHORT_FRAMES, tracks.shape[-1] // 4).transpose(1, 2).flatten(0, 1)
+        )
         shifts = [
             squared_shift(tracks[:, : len(TRACT_VARIABLES)], _PAPER),
             squared_shift(tracks, delays),
             squared_shift(short, delays),
         ]
-        return self.weight * torch.stack(shifts).mean()
+        degraded, clean = tracks.chunk(2)
+        return self.weight * torch.stack(shifts).mean() + self.consistency * mse_loss(
+            degraded, clean
+        )
 
 
 def squared_shift(tracks: Tensor, delays: Delays) -> Tensor:
