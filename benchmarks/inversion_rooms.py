@@ -2,9 +2,10 @@
 
 ``python -m benchmarks.inversion_rooms [NAME ...]``; a name may be a model's folder.
 
-The readers are those that training held out. The rooms are simulated by the image-source method
-(Allen and Berkley, 1979), which no inverter trained on. A shift is the mean change of each log
-eigenvalue, in standard deviations of the clean samples, as a root mean square over the ranks.
+The readers are those that training held out, and the learners are of another corpus. The rooms are
+simulated by the image-source method (Allen and Berkley, 1979), which no inverter trained on.
+A shift is the mean change of each log eigenvalue, in standard deviations of the clean samples,
+as a root mean square over the ranks.
 In brackets is the standard error over readers: about what would be found if there were no shift.
 """
 
@@ -14,11 +15,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import parselmouth
 import soxr
 import torch
 from scipy import signal
 
+from benchmarks.data import DATA
 from benchmarks.inversion_accuracy import invert, named, unheard_readers
 from benchmarks.timing import print_table
 from planum.core.rates import RATE_HZ
@@ -26,6 +29,7 @@ from planum.encoders.spectrum import FLOOR
 from planum.functional.rooms import band_limit, coloured_noise, mix
 from planum.functional.tdec import Delays, eigenspectrum
 from planum.inversion.codecs import through_codec
+from planum.io.audio import read_audio
 from planum.io.workspace import Workspace
 
 SOUND_M_S = 343
@@ -140,15 +144,25 @@ def shifts(clean: list, changed: dict[str, list]) -> list[dict[str, object]]:
     return list(rows.values())
 
 
+def learners() -> list[np.ndarray]:
+    """The adults of speechocean762, each one's four sentences joined."""
+    table = pd.read_csv(DATA / "speechocean/manifest.csv").query("age >= 18")
+    return [
+        np.concatenate([read_audio(DATA / "speechocean" / path, RATE_HZ) for path in paths])
+        for _, paths in table.groupby("subject")["audio"]
+    ]
+
+
 def main(names: list[str]) -> None:
-    sounds = [each for each in unheard_readers(Workspace.at()) if len(each) >= 10 * RATE_HZ]
-    heard, rows = recordings(sounds), []
-    for name in names:
-        model = named(name)
-        changed = {condition: invert(model, each) for condition, each in heard.items()}
-        rows += [{"model": name, **row} for row in shifts(invert(model, sounds), changed)]
-    print(f"Shift of the log spectrum in SD ({len(sounds)} unheard readers; simulated conditions)")
-    print_table(rows)
+    for who, sounds in (("readers", unheard_readers(Workspace.at())), ("learners", learners())):
+        sounds = [each for each in sounds if len(each) >= 10 * RATE_HZ]
+        heard, rows = recordings(sounds), []
+        for name in names:
+            model = named(name)
+            changed = {condition: invert(model, each) for condition, each in heard.items()}
+            rows += [{"model": name, **row} for row in shifts(invert(model, sounds), changed)]
+        print(f"Shift of the log spectrum in SD ({len(sounds)} {who}; simulated conditions)")
+        print_table(rows)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Rebuild a shipped inverter: ``python -m recipes.inverters NAME``.
 
-It needs the ``recipes`` extra, and the folder of public data. "first" learns from "whisper",
-and "default" is "first" with rooms trained out of its spectrum.
+It needs the ``recipes`` extra, and the folder of public data. "default" and "first" learn from
+"whisper".
 """
 
 import argparse
@@ -25,6 +25,8 @@ from planum.inversion.networks import TractNetwork
 from planum.inversion.ridge import ridge_inverter
 from planum.io.audio import read_audio
 from planum.io.workspace import Workspace
+from planum.training.trainers import Trainers
+from recipes.default import default
 
 DATA = Path(os.environ.get("PLANUM_DATA", "data"))
 PUBLISHED = DATA / "sivaraman2016" / "xrmb_si_dnn_512_512_512_withDrop_bestmodel_weights.pkl"
@@ -43,7 +45,6 @@ BLEND = {
 }
 _DISTIL = ["experiment=inversion_distill", "augmentation.copies=24"]
 STUDENTS = {
-    "default": ["experiment=inversion_rooms", "inversion=first"],
     "first": [*_DISTIL, "inversion=whisper", "schedule.epochs=90"],
     "distilled": [*_DISTIL, f"inversion.path={PUBLISHED}", "schedule.epochs=60"],
 }
@@ -99,21 +100,25 @@ def _babble(workspace: Workspace, seed: int) -> dict[str, np.ndarray]:
     return workspace.cache.arrays(babble.babble, seed)
 
 
-def student(name: str, overrides: list[str]) -> SpeechInverter:
+def student(name: str, trainer: str) -> SpeechInverter:
     folder = Path("outputs", f"inverter-{name}")
     settings = [f"data.manifest={DATA}/librispeech/manifest.csv", f"output_dir={folder}"]
-    settings += [f"data.more=['{DATA}/emodb/manifest.csv']", *STUDENTS[name], *overrides]
+    settings += [f"data.more=['{DATA}/emodb/manifest.csv']", *STUDENTS[name], f"trainer={trainer}"]
     subprocess.run([sys.executable, "train.py", *settings], check=True)
     return SpeechInverter.load(folder / "model")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=["whisper", *STUDENTS])
-    parser.add_argument("overrides", nargs="*", help="for a student's run, such as trainer=gpu")
-    name, overrides = vars(parser.parse_args()).values()
-    model = (
-        whisper(Workspace.at(workers=Workers())) if name == "whisper" else student(name, overrides)
-    )
+    parser.add_argument("name", choices=["whisper", "default", *STUDENTS])
+    parser.add_argument("trainer", nargs="?", default="cpu", choices=["cpu", "gpu"])
+    name, trainer = vars(parser.parse_args()).values()
+    workspace = Workspace.at(workers=Workers())
+    if name == "whisper":
+        model = whisper(workspace)
+    elif name == "default":
+        model = default(DATA, workspace, Trainers(trainer), Path("outputs", "inverter-default"))
+    else:
+        model = student(name, trainer)
     model.notes = {"units": "standard deviations", "command": f"python -m recipes.inverters {name}"}
     model.save(shipped("checkpoints") / name)
