@@ -178,6 +178,8 @@ def test_normal_scores_ignore_the_scale_and_hide_who_lacks_a_measure():
     np.testing.assert_allclose(
         np.quantile(scores[:, 1], [0.1, 0.5, 0.9]), norm.ppf([0.1, 0.5, 0.9]), atol=0.15
     )
+    rounded = encoder.embed(np.c_[np.exp(3 * deviates) * (1 + 1e-6), np.full(4000, np.nan)])
+    assert (rounded[:, 1] == scores[:, 1]).mean() > 0.99, "rounding errors redraw no gap"
 
 
 def test_columns_keep_the_training_levels_and_never_give_the_target(lab):

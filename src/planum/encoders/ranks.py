@@ -38,7 +38,9 @@ class NormalScores(Encoder):
         values, quantiles = np.stack(batch), self.quantiles.numpy(force=True)
         for row, gaps in zip(values, np.isnan(values), strict=True):
             if gaps.any():
-                rng = np.random.default_rng(zlib.crc32(row[~gaps].astype(np.float32).tobytes()))
+                # Three digits seed the draw, since the last bits differ between machines.
+                digits = " ".join(f"{value:.3g}" for value in row[~gaps])
+                rng = np.random.default_rng(zlib.crc32(digits.encode()))
                 row[gaps] = quantiles[gaps, rng.integers(len(_LEVELS), size=gaps.sum())]
         # Equal quantiles, as of a measure that is often zero, share the mean of their levels.
         below = (quantiles < values[..., None]).sum(-1) + (quantiles <= values[..., None]).sum(-1)
