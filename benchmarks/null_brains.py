@@ -1,6 +1,6 @@
 """Real runs with labels that mean nothing, and with labels that only head motion predicts.
 
-Arguments are the methods.
+Arguments are the methods. The CNN is slow, and takes every fifth draw.
 """
 
 import sys
@@ -68,8 +68,11 @@ def meaningless(methods: Sequence[str]) -> None:
             for draw in range(n_draws):
                 rng = np.random.default_rng(draw)
                 labels = [rng.permutation(blocks).repeat(n_events) for _ in range(4)]
+                used = [method for method in methods if method != "cnn" or draw % 5 == 0]
+                if not used:
+                    continue
                 try:
-                    systems = decode(name, labels, block_s / n_events, methods).metrics["systems"]
+                    systems = decode(name, labels, block_s / n_events, used).metrics["systems"]
                 except PlanumError as error:  # One stretch of the run may hold all of a class.
                     print(f"Draw {draw} is refused: {error}")
                     continue

@@ -153,14 +153,14 @@ def timed(name: str, methods: Sequence[str]) -> tuple[Result, float]:
 
 
 def speed() -> None:
-    """Like for like on the runs: the Decoder too is fitted to each region. The best of three."""
+    """Like for like, on the two studies where one Decoder is quick: it is fitted to each lobe."""
     rows = []
-    for name in ("auditory", "localizer", "haxby"):
-        for _ in range(3):
-            result, seconds = timed(name, LINEAR)
-            each_s = sum(decoder(source(name), result, own)[1] for own in result.study.regions)
-            rows.append({"study": name, "linear_systems_s": seconds, "decoder_by_region_s": each_s})
-    print_table(pd.DataFrame(rows).groupby("study", as_index=False).min().to_dict("records"), 1)
+    lobes(source("auditory"), LINEAR)  # Imports and compiled code are then loaded.
+    for name in ("auditory", "localizer"):
+        result, seconds = timed(name, LINEAR)
+        each_s = sum(decoder(source(name), result, own)[1] for own in result.study.regions)
+        rows.append({"study": name, "linear_systems_s": seconds, "decoder_by_region_s": each_s})
+    print_table(rows, digits=1)
 
 
 if __name__ == "__main__":
