@@ -1,6 +1,6 @@
 """Real runs with labels that mean nothing, and with labels that only head motion predicts.
 
-Arguments are the methods. The CNN is slow, and takes every fifth draw.
+Arguments are the methods.
 """
 
 import sys
@@ -22,12 +22,12 @@ from planum.io.atlas import read_atlas
 from planum.io.images import open_image
 from planum.stats.statistics import Statistics
 
-#: So many classes, blocks per run, seconds per block, events in it, and draws. A design with few
-#: samples needs more draws for the same standard error.
+#: So many classes, blocks per run, seconds per block, events in it, and draws; and how many of
+#: every five draws the CNN takes, since it is slow. A design with few samples needs more draws.
 DESIGNS = {
-    "auditory": [(4, 16, 36, 5, 30), (2, 14, 42, 1, 160)],
-    "localizer": [(4, 16, 18, 9, 40), (2, 60, 4.8, 1, 50)],
-    "haxby": [(4, 16, 18, 3, 15)],
+    "auditory": [(4, 16, 36, 5, 30, 5), (2, 14, 42, 1, 160, 2)],
+    "localizer": [(4, 16, 18, 9, 40, 1), (2, 60, 4.8, 1, 50, 1)],
+    "haxby": [(4, 16, 18, 3, 15, 1)],
 }
 
 
@@ -63,12 +63,12 @@ def decode(
 
 def meaningless(methods: Sequence[str]) -> None:
     for name, designs in DESIGNS.items():
-        for n_classes, n_blocks, block_s, n_events, n_draws in designs:
+        for n_classes, n_blocks, block_s, n_events, n_draws, n_cnn in designs:
             scores, blocks = [], np.resize(list("abcd"[:n_classes]), n_blocks)
             for draw in range(n_draws):
                 rng = np.random.default_rng(draw)
                 labels = [rng.permutation(blocks).repeat(n_events) for _ in range(4)]
-                used = [method for method in methods if method != "cnn" or draw % 5 == 0]
+                used = [method for method in methods if method != "cnn" or draw % 5 < n_cnn]
                 if not used:
                     continue
                 try:
