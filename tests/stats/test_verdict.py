@@ -122,6 +122,8 @@ def test_an_effect_beside_uneven_recording_conditions_comes_with_a_caution(name,
         ({}, "confounded"),
         ({"room": "booth"}, "confounded"),
         ({"room": "booth", "mic": ["headset"] * 78 + [""] * 2}, "confounded"),
+        ({"room": "booth", "mic": "Unknown"}, "confounded"),
+        ({"room": lambda table: table["subject"], "mic": "headset"}, "confounded"),
         ({"room": "booth", "mic": "headset"}, "effect"),
     ],
 )
@@ -131,6 +133,38 @@ def test_softer_patients_may_be_a_room_until_room_and_microphone_are_named(colum
     assert ("a room and a microphone column" in " ".join(metrics["summary"])) == (
         expected == "confounded"
     )
+
+
+def test_a_room_that_is_regressed_out_counts_as_named():
+    table = designed("true: beside a named 80/20 room, 40")
+    plan = experiment(table, views={"a": Columns()}, covariates=[], regress_out=["room"]).plan()
+    assert not any(other.hints_at_room for other in plan.others)
+
+
+@pytest.mark.parametrize(
+    ("lost", "expected"),
+    [
+        (lambda table: {"measured_noise_db": table["label"] == "B"}, "confounded"),
+        (lambda table: {"measured_noise_db": table.index // 4 % 2 == 0}, "effect"),
+        (lambda t: dict.fromkeys(t.filter(like="measured_"), t["label"] == "B"), "effect"),
+    ],
+    ids=["one group's pauses are gated", "some of each group's", "one group has no audio"],
+)
+def test_a_condition_that_only_one_group_lacks_confounds_the_result(lost, expected):
+    table = verdicts.study(verdicts.true_effect, 40, 0)
+    for name, rows in lost(table).items():
+        table.loc[rows, name] = np.nan
+    metrics = run(table, covariates=[], protocol=Protocol(n_folds=5)).metrics
+    assert metrics["verdict"] == expected
+    assert ("background noise could" in metrics["summary"][0]) == (expected == "confounded")
+    assert ("may still be a true effect" in " ".join(metrics["summary"])) == (expected != "effect")
+
+
+def test_a_covariate_that_one_class_lacks_is_said_to_be_unchecked():
+    table = people("between", 12, 0, 0)
+    table = table.assign(site=np.where(table["label"] == "B", "York", ""), sex="F", age=np.nan)
+    (note,) = (note for note in experiment(table).plan().notes if "is empty" in note)
+    assert note.startswith("The site column is empty for everyone in A,")
 
 
 @pytest.mark.parametrize(("shift", "expected"), [(0.3, False), (1.0, True)])

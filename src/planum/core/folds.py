@@ -200,7 +200,7 @@ class Fold:
         return None
 
 
-def evened(folds: Sequence[Fold], units: np.ndarray) -> list[Fold]:
+def with_same_class_sizes(folds: Sequence[Fold], units: np.ndarray) -> list[Fold]:
     """The same folds, with as many ``units`` of a class in each training set as in the others.
 
     Holding out a patient leaves the training set a patient short. A model that learns little else

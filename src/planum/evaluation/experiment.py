@@ -11,7 +11,7 @@ from planum import __version__
 from planum.core.covariates import Regressors
 from planum.core.errors import PlanumError, Problems, Unavailable
 from planum.core.flow import losses
-from planum.core.folds import Fold, evened
+from planum.core.folds import Fold, with_same_class_sizes
 from planum.core.predictions import Predictions
 from planum.core.result import Result
 from planum.core.study import Study
@@ -32,7 +32,7 @@ from planum.io.cells import column_name
 from planum.io.tables import write_table
 from planum.report.write import write_report
 from planum.stats.baselines import baselines
-from planum.stats.confounds import alternatives
+from planum.stats.confounds import alternatives, one_sided_covariates
 from planum.stats.resampling import Resampling
 from planum.stats.statistics import Statistics
 from planum.storage.outputs import check_free, claim
@@ -46,9 +46,9 @@ from planum.views.base import View
 
 log = logging.getLogger(__name__)
 
-_EVENED = (
-    "Every training set has the same class sizes, so a few are left out of each at random. "
-    "Otherwise a head that is not refitted to the permutations could give away the held-out class."
+_SAME_CLASS_SIZES = (
+    "Each class is cut at random to one size in all training sets, since this head could tell the "
+    "held-out class from which one is short. With statistics.refit=true they stay whole."
 )
 
 
@@ -192,13 +192,14 @@ class Experiment(BaseExperiment):
         if not thorough:
             problems.raise_any()
         systems, left_out = self._systems(study, problems)
+        left_out += one_sided_covariates(study, named, self._target_column)
         self.systems.check([*self.views, *systems])
         fusions = self.systems.fusions(systems, getattr(study, "tasks", ()))
         resampling = Resampling.of(study, folds)
         quick = all(head.quick for system in systems.values() for head in system.heads)
         if not quick and not self.statistics.refit and resampling.overlooks_class_sizes(folds):
-            folds = evened(folds, resampling.units)
-            left_out.append(_EVENED)
+            folds = with_same_class_sizes(folds, resampling.units)
+            left_out.append(_SAME_CLASS_SIZES)
         stacker = Stacker(
             study=study,
             systems=self._prepared(study, systems | baselines(resampling, others), folds),

@@ -20,7 +20,7 @@ def summarise(metrics: Metrics) -> list[str]:
     sentences += [*_score(metrics, main), *_people(main), *_rating(main)]
     if metrics["verdict"] in ("effect", "confounded"):
         checks = metrics["checks"]
-        sentences += [*_confounds(checks), *_room(checks), *_rivals(checks)]
+        sentences += [*_confounds(checks), *_room(checks), *_way_out(metrics), *_rivals(checks)]
         sentences += _columns(metrics)
         sentences += _contributions(metrics)
     if metrics.get("shortcuts"):
@@ -43,7 +43,7 @@ def _verdict(metrics: Metrics) -> str:
     if metrics["verdict"] == "confounded":
         doubts = [check for check in alone if check["could_explain"]]
         causes = [named(check) for check in [c for c in doubts if not _is_room(c)] or doubts]
-        cause = " or ".join(causes or [named(confounds[-1])])
+        cause = wording.joined(causes or [named(confounds[-1])], "or")
         return (
             f"Verdict: confounded. {name} is better than chance, but {cause} could account for it."
         )
@@ -187,14 +187,24 @@ def _room(checks: Sequence[Metrics]) -> Iterator[str]:
             yield (
                 f"The recording conditions explain {check['label_share']:.0%} of the label. They "
                 "measure a room only roughly, so a room or a microphone that differs between the "
-                "recordings could explain as much as the model does. If you know both, give the "
-                "manifest a room and a microphone column, even if they never change."
+                "recordings could explain as much as the model does. If you know both for every "
+                "row, give the manifest a room and a microphone column, even if they never change. "
+                "That helps only where several people share each."
             )
         elif not doubted:
             yield (
                 f"The result for {wording.joined(check['set_aside'])} cannot be told from "
                 f"{named(check)}. It holds for the other classes ({_left(check)})."
             )
+
+
+def _way_out(metrics: Metrics) -> Iterator[str]:
+    if metrics["verdict"] == "confounded":
+        yield (
+            "There may still be a true effect, but this study cannot show it. That takes "
+            "recordings whose labels differ while the confound does not, such as of patients and "
+            "controls of like age in one room."
+        )
 
 
 def _rivals(checks: Sequence[Metrics]) -> Iterator[str]:

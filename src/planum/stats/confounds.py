@@ -16,6 +16,7 @@ from planum.core.covariates import (
 )
 from planum.core.study import Study
 from planum.core.targets import Rating
+from planum.io.cells import NO_NUMBER, listing
 from planum.io.manifest import FILE_COLUMNS, TEXT_COLUMNS
 from planum.studies.speech.conditions import CONDITIONS
 
@@ -25,7 +26,7 @@ BEHAVIOUR = ("speech_s", "turn_s", "duration_s")
 _DIAGNOSES = ("original_label", "diagnosis", "dx", "group")
 _BOOKKEEPING = {*FILE_COLUMNS, *TEXT_COLUMNS, "observer", "item", "video", "confounds"}
 _TIMING = {"onset", "onset_s", "offset_s", "trial_type", "stim_file"}
-_MOST_LEVELS = 100
+_MOST_LEVELS, _PEOPLE_PER_LEVEL = 100, 4
 
 Kind = Literal["confound", "rival", "column"]
 
@@ -47,6 +48,9 @@ class Alternative:
         Whether planum measured it. Such a value only hints at its cause, such as the room.
     hints_at_room
         Whether it is a recording condition, in a study that names no room and microphone.
+    gaps
+        Of a recording condition, ``(row, 1)``: 1 where the audio gave no value, as when a noise
+        gate has silenced the pauses; NaN where there is no audio.
     """
 
     name: str
@@ -55,6 +59,7 @@ class Alternative:
     levels: tuple[str, ...] = ()
     measured: bool = False
     hints_at_room: bool = False
+    gaps: np.ndarray | None = None
 
 
 def alternatives(
@@ -92,9 +97,11 @@ def alternatives(
     skipped = _BOOKKEEPING | _TIMING | {target, getattr(diagnosis, "name", "")}
     for name in manifest.columns.difference(list(skipped), sort=False):
         add(name, "column", manifest[name])
-    if not _set_up_is_known(manifest, covariates):
-        for name in set(CONDITIONS) & set(study.confounds) & set(found):
-            found[name] = replace(found[name], hints_at_room=True)
+    conditions = study.confounds.filter(list(CONDITIONS))
+    gaps = conditions.isna().astype(float).where(conditions.notna().any(axis=1), axis=0)
+    is_named = _set_up_is_known(study, [*covariates, *regressed_out])
+    for name in set(conditions) & set(found):
+        found[name] = replace(found[name], hints_at_room=not is_named, gaps=gaps[[name]].to_numpy())
     return list(found.values())
 
 
@@ -103,11 +110,36 @@ def usual_covariates(study: Study, target: str) -> list[str]:
     return [name for name in study.covariates if is_usual_covariate(name) and name != target]
 
 
-def _set_up_is_known(manifest: pd.DataFrame, covariates: Sequence[str]) -> bool:
-    """Whether every row has a room and a microphone, which are confounds or else do not vary."""
-    levels = {name: set(levels_of(manifest[name])) for name in manifest if is_category(name)}
-    known = [name for name, own in levels.items() if name in covariates or len(own) == 1]
-    return name_room_and_microphone([name for name in known if "" not in levels[name]])
+def one_sided_covariates(study: Study, covariates: Sequence[str] | None, target: str) -> list[str]:
+    """A sentence on each covariate that some classes have, and others lack altogether."""
+    if not study.target.classes:
+        return []
+    names = usual_covariates(study, target) if covariates is None else covariates
+    sentences = []
+    for name in study.covariates.columns.intersection(list(names)):
+        is_known = (levels_of(study.covariates[name]) != "").groupby(study.labels).any()
+        lacking = [study.target.classes[label] for label in is_known.index[~is_known]]
+        if lacking and is_known.any():
+            sentences.append(
+                f"The {name} column is empty for everyone in {listing(lacking)}, so the verdict "
+                "cannot allow for a difference in it. Fill it in if you can."
+            )
+    return sentences
+
+
+def _set_up_is_known(study: Study, confounds: Sequence[str]) -> bool:
+    """Whether every row has a room and a microphone, which are confounds or else do not vary.
+
+    Where nearly everyone has their own, as at home, the column cannot be checked.
+    """
+    manifest, n_people = study.covariates, study.table["subject"].nunique()
+    most_levels = np.clip(n_people / _PEOPLE_PER_LEVEL, 2, _MOST_LEVELS)
+    known = []
+    for name in filter(is_category, manifest):
+        levels = set(levels_of(manifest[name]))
+        if len(levels) <= (most_levels if name in confounds else 1) and not levels & NO_NUMBER:
+            known.append(name)
+    return name_room_and_microphone(known)
 
 
 def _diagnosis(study: Study, target: str) -> pd.Series | None:

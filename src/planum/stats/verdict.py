@@ -96,7 +96,17 @@ def _terms(units: Units, other: Alternative) -> _Terms:
     bent = curve(means[:, 0])
     is_exact = len(np.unique(means[np.isfinite(means)].round(9))) <= bent.shape[1] + 1
     rough = other.measured or (units.labels.shape[1] > 1 and not is_exact)
-    return _Terms((other.name,), other.kind, bent[:, :1], bent, rough, other.measured)
+    terms = _Terms((other.name,), other.kind, bent[:, :1], bent, rough, other.measured)
+    return terms if other.gaps is None else _with_gaps(units, terms, units.means(other.gaps))
+
+
+def _with_gaps(units: Units, terms: _Terms, gaps: np.ndarray) -> _Terms:
+    """Where the lack of a value gives the label away, it is a term too, and leaves nobody out."""
+    link = units.association(gaps)
+    if link is None or link.share < _COMPLETE_ROUGH:
+        return terms
+    plain, bent = (np.hstack([_filled(own), gaps]) for own in (terms.plain, terms.bent))
+    return replace(terms, plain=plain, bent=bent)
 
 
 def _rival_view(scores: Mapping[str, np.ndarray], main: str) -> list[_Terms]:
