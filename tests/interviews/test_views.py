@@ -202,3 +202,13 @@ def test_a_long_turn_is_inverted_in_pieces_whose_joins_do_not_show(lab, monkeypa
     monkeypatch.setattr(signals, "_PIECE_S", 8)
     [pieced] = lab.arrays(view, lab.load(rows[1]))  # Another file, and so another cache entry.
     assert 0 < np.abs(pieced - whole).max() < 0.15 * whole.std()
+
+
+def test_the_pieces_of_a_long_turn_stay_on_its_clock(lab, monkeypatch):
+    """The MFCCs have a frame at each end of a piece, which is one more than its length holds."""
+    waveform = lab.speech(20)
+    rows = [{"audio": lab.audio(waveform=w), **lab.turns((0, 20))} for w in (waveform, -waveform)]
+    [whole] = lab.arrays(Mfcc(features=WINDOWS), lab.load(rows[0]))
+    monkeypatch.setattr(signals, "_PIECE_S", 4)
+    [pieced] = lab.arrays(Mfcc(features=WINDOWS), lab.load(rows[1]))
+    assert np.abs(pieced - whole).mean() < 0.02 * whole.std()

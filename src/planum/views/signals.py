@@ -192,12 +192,14 @@ def _tracks(
         for each, turns in zip(excerpts, pieces, strict=True)
         for waveform in replace(each, spans_s=np.array([*chain(*turns)])).read(audio_rate_hz)
     )
-    tracks, margin = iter(analyse(waveforms)), round(_MARGIN_S * rate_hz)
+    tracks = iter(analyse(waveforms))
+    margin, length = round(_MARGIN_S * rate_hz), round(_PIECE_S * rate_hz)
     for number, turns in enumerate(pieces):
         for turn, own in enumerate(turns):
             parts = list(islice(tracks, len(own)))
             parts[1:] = [part[:, margin:] for part in parts[1:]]
-            parts[:-1] = [part[:, :-margin] for part in parts[:-1]]
+            # By count, since an analysis may give a frame more or fewer than its sound's length.
+            parts[:-1] = [part[:, :length] for part in parts[:-1]]
             yield f"{number}-{turn}", np.concatenate(parts, axis=1)
 
 
