@@ -1,6 +1,6 @@
 """Gaussian mixtures with diagonal covariances, and Fisher vectors under them.
 
-These work in NumPy: the products are so thin that torch takes several times as long.
+The products are so thin that a compiled loop is several times as fast as BLAS or torch.
 """
 
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-_BLOCK_FRAMES = 1024  # Small enough that a block is still in the cache for its second product.
+from planum.functional.tdec.lanes import kernel
+
+_BLOCK_FRAMES = 2048  # Small enough that a block is still in the cache for its second pass.
 _FAINTEST = -60.0  # Of a log-posterior. Below it, float32 products turn subnormal, and slow.
 
 
@@ -41,12 +43,12 @@ def fit_mixture(
         Fitting stops when the log-likelihood per frame changes by less.
     """
     starts = range(0, len(frames), _BLOCK_FRAMES)
-    blocks = [_powers(frames[start : start + _BLOCK_FRAMES]) for start in starts]
+    blocks = [frames[start : start + _BLOCK_FRAMES].T.copy() for start in starts]
     members = np.eye(n_components, dtype=frames.dtype)[_slices(frames, n_components)]
     moments = np.stack(
         [
-            members[start : start + _BLOCK_FRAMES].T @ powers.T
-            for start, powers in zip(starts, blocks, strict=True)
+            _moments(x, members[start : start + _BLOCK_FRAMES].T.copy())
+            for start, x in zip(starts, blocks, strict=True)
         ]
     )
     mixture, previous = _maximise(moments, floor), -np.inf
@@ -69,7 +71,7 @@ def fisher_vectors(
     scales the vector to length 1.
     """
     weights, means, variances = mixture
-    blocks = (_powers(frames.astype(np.float64, copy=False)) for frames in utterances)
+    blocks = (np.array(frames.T, np.float64, order="C") for frames in utterances)
     moments, _ = _expect(blocks, mixture, np.dtype(np.float64))
     mass, first, second = _split(moments / moments[..., :1].sum(1, keepdims=True))
     by_mean = (first - mass * means) / np.sqrt(variances)
@@ -89,12 +91,6 @@ def _slices(frames: np.ndarray, n_slices: int) -> np.ndarray:
     return np.searchsorted(np.quantile(places, np.arange(1, n_slices) / n_slices), places)
 
 
-def _powers(frames: np.ndarray) -> np.ndarray:
-    """Rows of 1, x and x², a column per frame. Log-densities and moments are linear in these."""
-    x = np.ascontiguousarray(frames.T)
-    return np.concatenate([np.ones_like(x[:1]), x, x**2])
-
-
 def _split(moments: np.ndarray) -> tuple[np.ndarray, ...]:
     return moments[..., :1], *np.split(moments[..., 1:], 2, -1)
 
@@ -102,19 +98,54 @@ def _split(moments: np.ndarray) -> tuple[np.ndarray, ...]:
 def _expect(
     blocks: Iterable[np.ndarray], mixture: Mixture, dtype: np.dtype
 ) -> tuple[np.ndarray, float]:
-    """Posterior-weighted sums ``(block, component, power)``, and the total log-likelihood."""
+    """The `_moments` of each ``(feature, frame)`` block, and the total log-likelihood."""
     weights, means, variances = mixture
     constant = np.log(weights) - (means**2 / variances + np.log(2 * np.pi * variances)).sum(1) / 2
     slopes = np.column_stack([constant, means / variances, -0.5 / variances]).astype(dtype)
     moments, log_likelihood = [], 0.0
-    for powers in blocks:
-        joint = slopes @ powers
+    for x in blocks:
+        joint = _log_joint(x, slopes)
         top = joint.max(0)
         odds = np.exp(np.maximum(joint - top, _FAINTEST))
         total = odds.sum(0)
-        moments.append((odds / total) @ powers.T)
+        moments.append(_moments(x, odds / total))
         log_likelihood += float((top + np.log(total)).sum())
     return np.stack(moments), log_likelihood
+
+
+@kernel
+def _log_joint(x: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """``(component, frame)``. Each component's ``slopes`` multiply 1, then x, then x²."""
+    n_features, n_frames = x.shape
+    joint = np.empty((len(slopes), n_frames), x.dtype)
+    for component in range(len(slopes)):
+        target, slope = joint[component], slopes[component]
+        target[:] = slope[0]
+        for feature in range(n_features):
+            values = x[feature]
+            first, second = slope[1 + feature], slope[1 + n_features + feature]
+            for t in range(n_frames):
+                target[t] += (first + second * values[t]) * values[t]
+    return joint
+
+
+@kernel
+def _moments(x: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each component's sums of 1, x and x², weighted by its ``shares`` of the frames."""
+    n_features, n_frames = x.shape
+    moments = np.empty((len(shares), 1 + 2 * n_features), x.dtype)
+    for component in range(len(shares)):
+        share = shares[component]
+        moments[component, 0] = share.sum()
+        for feature in range(n_features):
+            values = x[feature]
+            first = second = x.dtype.type(0)
+            for t in range(n_frames):
+                first += share[t] * values[t]
+                second += share[t] * values[t] * values[t]
+            moments[component, 1 + feature] = first
+            moments[component, 1 + n_features + feature] = second
+    return moments
 
 
 def _maximise(moments: np.ndarray, floor: float) -> Mixture:
