@@ -1,10 +1,11 @@
 """``experiment=clinical`` through the command line, beside a plain script with the same features.
 
-    python -m benchmarks.clinical [clips] [interviews] [--minutes 3]
+    python -m benchmarks.clinical [clips] [interviews] [--readers 250] [--minutes 3]
 
 Both studies are cut from LibriSpeech, and labelled by whether the reader's voice is high: 1,000
 clips of about 2 s from 250 readers, and 20 interviews in which the subject speaks 60% of the time.
-It needs the encoders extra, and downloads Whisper before the clock starts.
+It needs the encoders extra. Before the clock starts, it downloads Whisper and compiles Numba's
+kernels, which either side would otherwise pay for once.
 """
 
 import argparse
@@ -34,7 +35,7 @@ def readers(count):
         yield f"r{row.subject}", "high" if np.median(pitch_hz[pitch_hz > 0]) > 160 else "low", sound
 
 
-def write_clips(folder, n_readers=250):
+def write_clips(folder, n_readers):
     rng, rows = np.random.default_rng(0), []
     for subject, label, sound in readers(n_readers):
         ends = np.cumsum(rng.uniform(1.5, 2.5, 4) * RATE_HZ).astype(int)
@@ -59,11 +60,15 @@ def write_interviews(folder, minutes):
     return folder / "interviews.csv"
 
 
+def train(manifest, run):
+    places = [f"data.manifest={manifest}", f"cache_dir={run}-cache", f"output_dir={run}"]
+    return timed(PLANUM, "train", "experiment=clinical", *places)
+
+
 def compare(manifest):
     plain, run = manifest.with_suffix(".json"), manifest.with_suffix("")
     plain_s, plain_mb = timed(sys.executable, "-m", "benchmarks.plain_clinical", manifest, plain)
-    places = [f"data.manifest={manifest}", f"cache_dir={run}-cache", f"output_dir={run}"]
-    own_s, own_mb = timed(PLANUM, "train", "experiment=clinical", *places)
+    own_s, own_mb = train(manifest, run)
     fused = json.loads((run / "metrics.json").read_bytes())["systems"]["fused"]["sample"]
     return {
         "study": manifest.stem,
@@ -80,12 +85,17 @@ def compare(manifest):
 def main(folder):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=["clips", "interviews"])
-    parser.add_argument("--minutes", type=float, default=3, help="the length of an interview")
+    parser.add_argument("--minutes", type=float, default=3, help="of an interview; 1.5 or more")
+    parser.add_argument("--readers", type=int, default=250, help="each gives four clips")
     options = parser.parse_args()
     find_model("openai/whisper-small")
-    writers = {"clips": write_clips, "interviews": lambda at: write_interviews(at, options.minutes)}
+    train(write_clips(folder, 12), folder / "warm-up")
+    writers = {
+        "clips": lambda: write_clips(folder, options.readers),
+        "interviews": lambda: write_interviews(folder, options.minutes),
+    }
     for study in options.studies:
-        print_table([compare(writers[study](folder))])
+        print_table([compare(writers[study]())])
 
 
 if __name__ == "__main__":
