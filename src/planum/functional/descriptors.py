@@ -37,9 +37,9 @@ def descriptors(waveform: np.ndarray) -> np.ndarray:
     # Praat centres as many windows as fit in a sound. Trimming or padding it by the difference
     # between the windows puts all three measures on the pitch's frames, with no interpolation.
     n_trimmed = (_PITCH_WINDOW - _MFCC_WINDOW) // 2
-    trimmed = waveform[n_trimmed:-n_trimmed]
+    shortened = waveform[n_trimmed:-n_trimmed]
     padded = np.pad(waveform, (_INTENSITY_WINDOW - _PITCH_WINDOW) // 2)
-    mfccs = parselmouth.Sound(trimmed, RATE_HZ).to_mfcc(13, time_step=_STEP_S).to_array()[1:]
+    mfccs = parselmouth.Sound(shortened, RATE_HZ).to_mfcc(13, time_step=_STEP_S).to_array()[1:]
     pitch_hz = parselmouth.Sound(waveform, RATE_HZ).to_pitch(_STEP_S).selected_array["frequency"]
     intensity_db = parselmouth.Sound(padded, RATE_HZ).to_intensity(time_step=_STEP_S).values
 

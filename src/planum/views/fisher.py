@@ -24,8 +24,6 @@ class FisherView(SoundView):
     ----------
     trim
         Drop the silence at a sample's ends, whose frames would dilute those of the speech.
-    n_components, neutral, improved
-        See `FisherVector`.
     n_components
         Gaussians in the mixture.
     neutral

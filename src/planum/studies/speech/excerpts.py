@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from planum.core.rates import RATE_HZ
-from planum.io.audio import read_spans
+from planum.io.audio import Channel, read_spans
 from planum.io.cache import Arrays
 
-Channel = int | str | None
 #: From a sample's spans, each mono float32 at 16 kHz, to an array.
 Measure = Callable[[Sequence[np.ndarray]], np.ndarray]
 

@@ -11,13 +11,13 @@ import numpy as np
 from planum.core.rates import RATE_HZ
 from planum.functional.activity import FRAME_S, frame_power, loud_frames, stretches, voiced_share
 from planum.io import vad
-from planum.io.audio import audio_info, levels, read_spans
+from planum.io.audio import Channel, audio_info, levels, read_spans
 from planum.io.cache import Arrays, Cache
 from planum.io.faces import read_face
 from planum.io.notes import noting
 from planum.io.tracks import read_track
 from planum.studies.speech import spans
-from planum.studies.speech.excerpts import Channel, Excerpt
+from planum.studies.speech.excerpts import Excerpt
 from planum.studies.speech.frames import Frames, on_grid
 
 #: A shorter silence is a pause, and a part of speech.
