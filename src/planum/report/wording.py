@@ -76,6 +76,8 @@ _FAMILIES = {
     "opensmile": "a standard set of voice measures",
     "speech_encoder": "the voice through a pretrained network",
     "cnn": "a brain region with a neural network",
+    "ridge": "a brain region's voxels with ridge regression",
+    "parcels": "the mean of each part of a brain region",
     "pca": "a brain region's main components",
     "linear": "a brain region's voxels with a linear model",
 }
