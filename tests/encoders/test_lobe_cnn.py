@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 import torch
 from pytorch_lightning import Trainer
 from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge
 from torch.utils.data import DataLoader, TensorDataset
 
 import planum
@@ -116,6 +118,26 @@ def test_saliency_peaks_at_the_planted_voxel_and_rows_are_pooled(device, preset)
     if preset == "multiscale":
         expected = encoder.embed([arrays[2].mean(axis=0, keepdims=True)])[0]
     np.testing.assert_allclose(encoder.embed(arrays[:3])[2], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("n_classes", "side"), [(0, 8), (6, 8), (18, 4)])
+def test_on_runs_it_cancels_shared_noise_nearly_as_a_ridge_does(n_classes, side):
+    rng = np.random.default_rng(0)
+    layout = replace(
+        layout_of(np.ones((side,) * 3, bool), np.diag([15.0, 15, 15, 1])), z_scored=True
+    )
+    labels = np.arange(360) % n_classes if n_classes else rng.normal(size=360)
+    wanted = np.eye(n_classes)[labels] if n_classes else labels[:, None]
+    sources = np.column_stack([2 * wanted, rng.normal(size=(360, 20))])
+    voxels = (sources @ rng.normal(size=(sources.shape[1], side**3))).astype(np.float32)
+    arrays = list(voxels[:, None])
+    torch.manual_seed(0)
+    encoder = train(LobeEncoder(layout, wanted.shape[1], epochs=2), arrays[:180], labels[:180])
+    scores = []
+    for features in (voxels, encoder.requires_grad_(False).embed(arrays)):
+        ridge = Ridge(alpha=0.3 * features.var(axis=0).sum()).fit(features[:180], wanted[:180])
+        scores.append(ridge.score(features[180:], wanted[180:]))
+    assert scores[1] > 0.97 * scores[0] > 0.8
 
 
 def test_las_and_ras_copies_of_a_study_train_the_same_network():

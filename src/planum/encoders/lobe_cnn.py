@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from planum.core.errors import PlanumError
 from planum.core.inputs import VolumeLayout
 from planum.core.targets import Classes
+from planum.heads.penalised import least_squares, penalised
 from planum.nn.smoothing import RegionSmoothing
-from planum.nn.volume_networks import N_FEATURES, CompactNetwork, PaperNetwork
+from planum.nn.volume_networks import N_FEATURES, CompactNetwork, PaperNetwork, bounded
 from planum.training.network import Network, Recipe
 
 _ADAMW = {"optimiser": "adamw", "epochs": 15, "learning_rate": 1e-3, "weight_decay": 0.01}
@@ -26,6 +27,8 @@ _BLOCK_MM = 6.0  # About the smoothness of normalised fMRI, so little is lost by
 _FRAMES_AT_ONCE = 64
 _SCALES_MM = (0.0, 6.0, 12.0)
 _STRETCH_FRAMES, _MOST_STRETCHES = 4, 4
+_START_PENALTY, _MOST_START_EXAMPLES = 0.3, 2000
+_START_GAIN = 5.0  # A large start makes the optimiser's steps small beside it.
 
 
 class LobeEncoder(Network):
@@ -112,7 +115,7 @@ class LobeEncoder(Network):
     def features(self, frames: Tensor) -> Tensor:
         """`examples` to ``(frame, 500)``. In training mode, they are augmented."""
         if self.compact:
-            frames = (frames - self.mean) * torch.where(self.variance > 0, self.variance.rsqrt(), 0)
+            frames = self._standardised(frames)
             frames = self._perturb(frames) if self.training and self._transforms else frames
         return self.network(frames.index_select(1, self.order))
 
@@ -147,6 +150,26 @@ class LobeEncoder(Network):
             varies = by_scale > 0
             shared = by_scale.sum(1, keepdim=True) / varies.sum(1, keepdim=True).clamp(min=1)
             self.variance = (varies * shared).flatten()
+
+    def initialise(self, examples: Tensor, labels: Tensor, weights: Tensor, n_groups: int) -> None:
+        """For runs, start each voxel's weights at those of a ridge.
+
+        A run's voxels share much of their noise, and a ridge cancels it. From zero, training tells
+        its few examples apart by the classes' means, long before it has learned to do that.
+        """
+        if not self.together:
+            return
+        assert isinstance(self.network, CompactNetwork)
+        some = torch.randperm(len(examples))[:_MOST_START_EXAMPLES]
+        voxels = self._standardised(examples[some]).index_select(1, self.order)
+        features = (bounded(voxels) / len(self.order) ** 0.5).double().numpy()
+        wanted = self.target.ideal_scores(labels[some].numpy()).T.astype(float)
+        shares = np.broadcast_to(weights[some].double().numpy(), wanted.shape)
+        coef, _, support = penalised(least_squares, features, wanted, shares, _START_PENALTY)
+        coef = coef if support is None else coef @ support
+        start = self.network.voxel_weights
+        spread = nn.init.orthogonal_(torch.empty(len(coef), start.shape[1]), _START_GAIN)
+        start.copy_(torch.tensor(coef.T, dtype=torch.float32) @ spread)
 
     def embed(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         frames = [self._frames(array) for array in batch]
@@ -211,6 +234,9 @@ class LobeEncoder(Network):
         if placed:
             groups.append({"params": placed, "lr": 5 * self.recipe.learning_rate})
         return groups
+
+    def _standardised(self, frames: Tensor) -> Tensor:
+        return (frames - self.mean) * torch.where(self.variance > 0, self.variance.rsqrt(), 0)
 
     def _perturb(self, frames: Tensor) -> Tensor:
         """MONAI takes each frame for a channel, and so draws for each on its own."""

@@ -20,8 +20,8 @@ class CompactNetwork(nn.Module):
     """A network for a few hundred scans, which Table 2's twelve million weights would memorise.
 
     Two convolutions find local patterns. Brains are aligned, so place matters: each voxel, and
-    each pattern at each place, has weights of its own into a narrow layer. Those start at zero,
-    so that no random initial weights remain after training.
+    each pattern at each place, has weights of its own into a narrow layer. Those are made as
+    zeros, so that no random initial weights remain after training.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ class CompactNetwork(nn.Module):
         nn.init.kaiming_normal_(self.dense.weight)
 
     def forward(self, voxels: Tensor) -> Tensor:
-        voxels = 2 * torch.tanh(voxels / 2)  # Bounds the influence of an outlying voxel.
+        voxels = bounded(voxels)
         volumes = voxels.new_zeros(len(voxels), math.prod(self.shape))
         finest = voxels[:, : len(self.places)]
         volumes = volumes.index_copy_(1, self.places, finest).view(-1, 1, *self.shape)
@@ -146,6 +146,11 @@ class PooledConvolution(nn.Module):
         whole = pooled.new_zeros(n_scans, math.prod(self.shape), channels)
         whole = whole.index_copy_(1, self.cells, pooled) + bias.to(pooled.dtype)
         return whole.view(n_scans, *self.shape, channels).permute(0, 4, 1, 2, 3)
+
+
+def bounded(voxels: Tensor) -> Tensor:
+    """Standardised voxels, with the influence of an outlying one limited."""
+    return 2 * torch.tanh(voxels / 2)
 
 
 def _window(shape: tuple[int, ...]) -> tuple[int, ...]:
