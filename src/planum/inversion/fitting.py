@@ -36,6 +36,8 @@ class Schedule:
         The stretches of speech in one step, and the length of each in seconds.
     learning_rate, weight_decay
         The optimiser's step size, and how strongly it pulls the weights towards zero.
+    optimiser
+        "adamw" or "muon".
     """
 
     epochs: int = 20
