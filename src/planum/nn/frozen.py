@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from planum.core.errors import require
 
-_MANY_FRAMES, _HEADS_AT_ONCE = 250, 3
+_FEWEST_FRAMES, _HEADS_AT_ONCE = 250, 3
 
 
 class FrozenLinear(nn.Module):
@@ -17,10 +17,9 @@ class FrozenLinear(nn.Module):
     The operators are private, so pyproject.toml bounds torch's version.
     """
 
-    def __init__(self, layer: nn.Linear | nn.Conv1d, dtype: torch.dtype) -> None:
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
-        weight = layer.weight.detach().flatten(1).to(dtype)
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight)
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach().to(dtype))
         self.bias = None if layer.bias is None else layer.bias.detach().to(dtype)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -28,30 +27,14 @@ class FrozenLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
 
 
-class FrozenConv(nn.Module):
-    """A plain `torch.nn.Conv1d` as a `FrozenLinear` of each step's frames."""
-
-    def __init__(self, layer: nn.Conv1d, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.linear = FrozenLinear(layer, dtype)
-        self.size, self.stride = layer.kernel_size[0], layer.stride[0]
-        self.padding = int(layer.padding[0])
-
-    def forward(self, x: Tensor) -> Tensor:
-        steps = nn.functional.pad(x, [self.padding] * 2).unfold(2, self.size, self.stride)
-        return self.linear(steps.transpose(1, 2).flatten(2)).mT
-
-
-def freeze_layers(network: nn.Module, dtype: torch.dtype) -> None:
-    """Replace Whisper's dense layers and convolutions by frozen ones, where torch has oneDNN."""
+def freeze_linears(network: nn.Module, dtype: torch.dtype) -> None:
+    """Replace each dense layer by a `FrozenLinear`, where torch has oneDNN."""
     if not torch.backends.mkldnn.is_available():
         return
     for module in list(network.modules()):
         for name, child in module.named_children():
             if isinstance(child, nn.Linear):
                 setattr(module, name, FrozenLinear(child, dtype))
-            elif isinstance(child, nn.Conv1d):
-                setattr(module, name, FrozenConv(child, dtype))
 
 
 def attend_in_bfloat16(network: Any) -> None:
@@ -65,10 +48,12 @@ def _attention(
 ) -> tuple[Tensor, None]:
     """From ``(batch, head, frame, feature)`` to ``(batch, frame, head, feature)``.
 
-    Plain products take about half the time of torch's fused kernel. On long samples, so few heads
-    are taken at once that their scores stay in the processor's cache.
+    On long samples, plain products take under half the time of torch's fused kernel, if so few
+    heads are taken at once that their scores stay in the processor's cache.
     """
-    n_heads = query.shape[1] if query.shape[2] < _MANY_FRAMES else _HEADS_AT_ONCE
-    parts = (each.split(n_heads, 1) for each in (query * scaling, key, value))
-    mixed = torch.cat([(q @ k.mT).softmax(-1) @ v for q, k, v in zip(*parts, strict=True)], 1)
+    if query.shape[2] < _FEWEST_FRAMES:
+        mixed = nn.functional.scaled_dot_product_attention(query, key, value, scale=scaling)
+    else:
+        parts = (each.split(_HEADS_AT_ONCE, 1) for each in (query * scaling, key, value))
+        mixed = torch.cat([(q @ k.mT).softmax(-1) @ v for q, k, v in zip(*parts, strict=True)], 1)
     return mixed.transpose(1, 2), None

@@ -11,7 +11,7 @@ from planum.core.errors import PlanumError
 from planum.core.inputs import Layout
 from planum.core.spec import fingerprint
 from planum.io.workspace import Workspace
-from planum.nn.frozen import attend_in_bfloat16, freeze_layers
+from planum.nn.frozen import attend_in_bfloat16, freeze_linears
 from planum.nn.precision import has_bfloat16
 from planum.nn.speech_encoder import SpeechEncoder, find_model, folder_or_name, model_files
 from planum.views.sound import SoundView
@@ -79,7 +79,7 @@ class _Loaded(SoundView):
     def _load(self) -> SpeechEncoder:
         encoder = SpeechEncoder(self.folder).to(self.device)
         if encoder.is_whisper and self.device == "cpu":
-            freeze_layers(encoder, torch.bfloat16 if self.bfloat16 else torch.float32)
+            freeze_linears(encoder, torch.bfloat16 if self.bfloat16 else torch.float32)
             if self.bfloat16:
                 attend_in_bfloat16(encoder.network)
         return encoder
