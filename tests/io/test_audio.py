@@ -172,6 +172,14 @@ def test_tags_after_a_wav_s_sound_are_not_sound(tmp_path):
     assert audio_info(path).duration_s == 3
 
 
+def test_a_tag_that_is_not_utf_8_does_not_stop_the_reading(tmp_path):
+    with soundfile.SoundFile(path := tmp_path / "a.flac", "w", 8000, 1) as file:
+        file.title = "cafe"
+        file.write(sweep(8000))
+    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    assert audio_info(path).duration_s == 3
+
+
 def test_a_piped_flac_and_a_telephone_wav_are_read(tmp_path):
     soundfile.write(path := tmp_path / "a.flac", beep(8000), 8000)
     content = path.read_bytes()
