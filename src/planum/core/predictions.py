@@ -13,6 +13,8 @@ from planum.core.vote import decide, vote
 
 #: The column that says how a new sample differs from the training ones.
 UNLIKE = "unlike_training"
+#: The column that marks a sample whose person, run or stimulus the model was trained on.
+IN_TRAINING = "in_training"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,8 @@ class Predictions:
     table
         ``system, fold, subject, id, observer, label, predicted``, then ``score_CLASS`` for each
         class; a rating has only ``predicted``. ``observer`` is empty after the vote, and where
-        there are no listeners. A stored model's table also has ``unlike_training``.
+        there are no listeners. A stored model's table also has ``unlike_training`` and
+        ``in_training``.
     calibrations
         A stored model's, by system.
     """
@@ -92,6 +95,8 @@ class Predictions:
             pooled[[f"probability_{name}" for name in self.classes]] = chances
         if UNLIKE in self.table:
             pooled[UNLIKE] = rows[UNLIKE].agg(_usual_reason)
+        if IN_TRAINING in self.table:
+            pooled[IN_TRAINING] = rows[IN_TRAINING].any()
         return pooled.reset_index()
 
     def one_label_each(self, system: str) -> bool:

@@ -22,6 +22,7 @@ from planum.evaluation.extract import feature_tables
 from planum.evaluation.familiar import Familiar
 from planum.evaluation.loop import FoldLoop, all_data
 from planum.evaluation.model import FittedSystem, Model
+from planum.evaluation.overlap import TrainingFiles
 from planum.evaluation.plan import Plan, data_fingerprint
 from planum.evaluation.results import result_of
 from planum.heads.estimator import as_heads
@@ -251,10 +252,11 @@ class Experiment(BaseExperiment):
         folds, final = results[: len(plan.parts)], results[len(plan.parts) :]
         members = plan.stacker.only(plan.main).systems
         fitted = [FittedSystem.of(result, members, plan.main) for result in final]
+        layouts = {name: system.inputs.layout for name, system in members.items()}
         return Model(
             source=cast(Source, plan.study.source or self.data),
             views={system.view: self.views[system.view] for system in members.values()},
-            layouts={name: system.inputs.layout for name, system in members.items()},
+            layouts=layouts,
             main=plan.main,
             target=plan.study.target,
             target_column=self._target_column,
@@ -264,6 +266,7 @@ class Experiment(BaseExperiment):
             covariates=None if self.covariates is None else _columns(self.covariates),
             calibrations=held_out.calibrate([plan.main, *members]),
             familiar=Familiar.of(plan.study, folds, members),
+            training_files=TrainingFiles.of(plan.study, layouts.values(), self.workspace.cache),
         )
 
     def _systems(self, study: Study, problems: Problems) -> tuple[dict[str, ViewSystem], list[str]]:

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from planum.core.covariates import levels_of
-from planum.core.predictions import UNLIKE, Predictions
+from planum.core.predictions import IN_TRAINING, UNLIKE, Predictions
 from planum.core.result import Result
 from planum.core.study import Study
 from planum.core.targets import Target
+from planum.evaluation.overlap import UNCHECKED, Overlap
 from planum.io.cells import listing, name_key
 from planum.report.summary import summarise
 from planum.stats.calibration import calibration_metrics
@@ -40,15 +41,21 @@ def validate(
     study: Study,
     scores: Mapping[str, np.ndarray],
     predictions: Predictions,
+    *,
     target_column: str,
-    warnings: Sequence[str],
     covariates: Sequence[str] | None,
     regressed_out: Sequence[str],
+    overlap: Overlap | None,
+    warnings: Sequence[str],
 ) -> Result | None:
-    """Judge the rows that have a label; None if there are none. The main system comes first."""
+    """Judge the rows that have a label and are new; None if there are none.
+
+    The main system comes first in ``scores``. ``overlap`` is None where it could not be checked.
+    """
     target, (main, *members) = predictions.target, scores
     labels, foreign = _labels(study.table["label"], target, target_column)
-    rows = np.flatnonzero(labels.notna() & np.isfinite(scores[main][0, :, 0]))
+    is_new = ~overlap.rows if overlap else True
+    rows = np.flatnonzero(labels.notna() & np.isfinite(scores[main][0, :, 0]) & is_new)
     if not len(rows):
         if foreign:
             log.warning(foreign)
@@ -71,7 +78,7 @@ def validate(
     scores = {name: own[:, rows] for name, own in scores.items()}
     table = Predictions.of(new, scores, target, np.full(len(new), "")).table
     judged = replace(predictions, table=table)
-    resampling, varies = Resampling.of(new), labels.nunique() > 1
+    resampling, varies = Resampling.of(new), new.table["label"].nunique() > 1
     replicates = resampling.replicates(_PERMUTATIONS if varies else 0, _BOOTSTRAPS, seed=0)
     fusions = {main: [name for name in members if name in judged.systems]} if members else {}
     named, unchecked = _confounds(new, covariates or (), target_column)
@@ -87,12 +94,16 @@ def validate(
         "protocol": None,
         **score_systems(scores, judged, resampling, replicates, fusions, main, others),
         "calibration": calibration_metrics(judged, main),
+        IN_TRAINING: int(overlap.rows.sum()) if overlap else None,
         "notes": list(study.notes),
         "shortcuts": [],
     }
     if UNLIKE in predictions.table:
         metrics[UNLIKE] = int((predictions.samples(main)[UNLIKE] != "").sum())
-    metrics["summary"] = [*summarise(metrics), *warnings, *filter(None, [unchecked, foreign])]
+    summary = [*summarise(metrics), *warnings, *filter(None, [unchecked, foreign])]
+    if caution := overlap.warning(study) if overlap else UNCHECKED:
+        summary.insert(1 if metrics["verdict"] else 0, caution)
+    metrics["summary"] = summary
     return Result(study=new, predictions=judged, metrics=metrics, qc=study.qc)
 
 

@@ -14,7 +14,7 @@ from planum.core.calibration import Calibration
 from planum.core.covariates import Regressors
 from planum.core.errors import NoFiles, PlanumError
 from planum.core.inputs import Inputs, Layout
-from planum.core.predictions import UNLIKE, Predictions
+from planum.core.predictions import IN_TRAINING, UNLIKE, Predictions
 from planum.core.spec import Storable, fingerprint
 from planum.core.spread import Spread
 from planum.core.study import Study
@@ -24,6 +24,7 @@ from planum.evaluation.centring import centred
 from planum.evaluation.external import validate
 from planum.evaluation.familiar import Familiar, unlike_warning
 from planum.evaluation.new_data import source_for
+from planum.evaluation.overlap import TrainingFiles
 from planum.heads.adjustment import AdjustedHead
 from planum.heads.fusion import FittedFusion
 from planum.io.atomic import write_text
@@ -86,6 +87,9 @@ class Model(Storable):
         The confounds that the training run named, if any. New people are checked for them too.
     calibrations, familiar
         Both learned from the held-out folds. A model of format 1 has neither.
+    training_files
+        Their fingerprints, so that training people are never counted as new ones. An older model
+        has none.
     main
         The name of the run's main system, which is the one that is stored.
     target, target_column
@@ -108,6 +112,7 @@ class Model(Storable):
     calibrations: Mapping[str, Calibration] = field(default_factory=dict)
     familiar: Familiar | None = None
     covariates: Sequence[str] | None = None
+    training_files: TrainingFiles | None = None
 
     def save(self, folder: str | Path) -> None:
         """Store the model in a folder that can be moved to another machine.
@@ -151,7 +156,8 @@ class Model(Storable):
             The table of new recordings.
         output_dir
             Gets ``predictions.csv``, ``subjects.csv`` and ``qc.csv``, and where there are labels,
-            ``metrics.json`` and ``report.html``. With None, the predictions are only returned.
+            ``metrics.json`` and ``report.html``, which leave out whoever the model was trained
+            on. With None, the predictions are only returned.
         workspace
             The cache, the workers and the device. The default is the user's cache, on the CPU.
         data
@@ -162,7 +168,8 @@ class Model(Storable):
         """
         calibrations = self._calibrations(prevalence)
         workspace = workspace or Workspace.at()
-        study = self._study(manifest, data or {}, workspace)
+        source = source_for(self.source, manifest, data or {})
+        study = self._study(source, workspace)
         inputs: dict[str, Inputs] = {}
         for name, view in self.views.items():
             with suppress(NoFiles):  # The fusion scores a sample from the views that it has.
@@ -185,6 +192,12 @@ class Model(Storable):
         table = Predictions.of(study, scores, self.target, np.full(len(study), "")).table
         if self.familiar:
             table[UNLIKE] = table["id"].map(self.familiar.reasons(study, distances))
+        overlap = None
+        if self.training_files:
+            overlap = self.training_files.overlap(study, source, workspace.cache)
+            table[IN_TRAINING] = overlap.column(study, table)
+            if overlap.rows.any():
+                log.warning(overlap.warning(study))
         if self.simulated:
             table["model"] = "simulated"
         predictions = Predictions(table, self.target, calibrations)
@@ -200,9 +213,15 @@ class Model(Storable):
                 write_table(study.qc, out / "qc.csv")
                 write_table(people, out / "subjects.csv")
                 write_table(table, out / "predictions.csv")
-                column, regressed_out = self.target_column, list(self.regressed_out.levels)
                 result = validate(
-                    study, scores, predictions, column, warnings, self.covariates, regressed_out
+                    study,
+                    scores,
+                    predictions,
+                    target_column=self.target_column,
+                    covariates=self.covariates,
+                    regressed_out=list(self.regressed_out.levels),
+                    overlap=overlap,
+                    warnings=warnings,
                 )
                 if result:
                     write_validation_report(result, out)
@@ -227,8 +246,8 @@ class Model(Storable):
             warnings.append(unlike)
         return warnings
 
-    def _study(self, manifest: str | Path, data: Mapping[str, Any], workspace: Workspace) -> Study:
-        study = source_for(self.source, manifest, data).study(workspace)
+    def _study(self, source: Source, workspace: Workspace) -> Study:
+        study, manifest = source.study(workspace), source.manifest
         if study.is_time_series != ("" not in self.observers):
             given, trained = ("runs", "maps") if study.is_time_series else ("maps", "runs")
             raise PlanumError(f"{manifest} lists {given}, and this model learned from {trained}.")

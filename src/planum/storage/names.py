@@ -73,6 +73,7 @@ _PLACES = {
     "TrackLayout": "core.inputs.TrackLayout",
     "TractNetwork": "inversion.networks.TractNetwork",
     "TractVariables": "views.voice.TractVariables",
+    "TrainingFiles": "evaluation.overlap.TrainingFiles",
     "Utterances": "studies.utterances.Utterances",
     "VoiceAndFace": "views.joint.VoiceAndFace",
     "VolumeLayout": "core.inputs.VolumeLayout",
