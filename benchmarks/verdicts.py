@@ -96,6 +96,19 @@ def age_and_site(rng, n):
     return by_age / 2 + by_site[:, 0], ages | sites
 
 
+def missing_age(rng, n, known=(0.0, 1.0), effect=None):
+    """Age is known for some share of each group. The features follow it, or else a true effect."""
+    cause, columns = age(rng, n) if effect is None else (effect * groups(n), idle(rng, n))
+    is_known = rng.random(n) < np.array(known)[groups(n)]
+    return cause, columns | {"age": np.where(is_known, columns["age"], np.nan)}
+
+
+def blank_site(rng, n, share=1.0):
+    """Some share of the controls come from another corpus, whose site nobody filled in."""
+    elsewhere = (groups(n) == 0) & (rng.random(n) < share)
+    return 3 * elsewhere, {"site": np.where(elsewhere, "", "York")}
+
+
 def visit(rng, n, rated=False):
     """Three visits each. The label tends to change with time, and the features drift."""
     subjects, visits = np.divmod(np.arange(3 * n), 3)
@@ -137,6 +150,11 @@ DESIGNS = {
     "false: age, 40": (age, 40),
     "false: age, 15": (age, 15),
     "false: age and site, 40": (age_and_site, 40),
+    "false: age, missing for one group, 40": (missing_age, 40),
+    "false: age, missing for 80% of one group, 40": (partial(missing_age, known=(0.2, 1)), 40),
+    "false: age, missing for 50% of one group, 40": (partial(missing_age, known=(0.5, 1)), 40),
+    "false: site, missing for one group, 40": (blank_site, 40),
+    "false: site, missing for 50% of one group, 40": (partial(blank_site, share=0.5), 40),
     "false: visit, 20": (visit, 20),
     "false: rating by visit, 20": (partial(visit, rated=True), 20),
     "false: rating by diagnosis, 40": (diagnosis, 40),
@@ -152,6 +170,14 @@ DESIGNS = {
     "true: beside nine idle confounds, 40": (true_effect, 40),
     "true: beside nine idle confounds, 15": (true_effect, 15),
     "true: weak, beside nine idle confounds, 40": (partial(true_effect, effect=1.2), 40),
+    **{
+        f"true: age missing for {whom}, 40": (partial(missing_age, known=known, effect=3.0), 40)
+        for whom, known in {
+            "20% of each group": (0.8, 0.8),
+            "40% of one group": (0.6, 1),
+            "one group": (0, 1),
+        }.items()
+    },
     "true: rating beyond diagnosis, 40": (partial(diagnosis, effect=2.0), 40),
 }
 

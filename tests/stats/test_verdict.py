@@ -160,6 +160,46 @@ def test_a_condition_that_only_one_group_lacks_confounds_the_result(lost, expect
     assert ("may still be a true effect" in " ".join(metrics["summary"])) == (expected != "effect")
 
 
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("false: age, missing for one group, 40", "age"),
+        ("false: age, missing for 80% of one group, 40", "age"),
+        ("false: site, missing for one group, 40", "site"),
+    ],
+)
+def test_a_covariate_whose_gaps_give_the_label_away_confounds_the_result(name, column):
+    table = designed(name)
+    metrics = run(table, protocol=Protocol(n_folds=5)).metrics
+    assert metrics["verdict"] == "confounded"
+    assert f"the lack of a value for {column} could account" in metrics["summary"][0]
+    assert f"Where {column} is missing" in " ".join(metrics["summary"])
+    assert run(table, covariates=[], protocol=Protocol(n_folds=5)).metrics["verdict"] == "effect"
+
+
+@pytest.mark.parametrize(
+    ("whom", "is_listed"), [("20% of each group", False), ("40% of one group", True)]
+)
+def test_a_true_effect_survives_some_gaps(whom, is_listed):
+    metrics = run(designed(f"true: age missing for {whom}, 40")).metrics
+    assert metrics["verdict"] == "effect"
+    assert (["missing:age"] in [check["given"] for check in metrics["checks"]]) == is_listed
+    assert "confound/missing:age" not in metrics["systems"]
+
+
+@pytest.mark.parametrize(("gap", "expected"), [(0, "confounded"), (4, "effect")])
+def test_a_class_that_lacks_a_covariate_is_set_aside_and_the_others_decide(gap, expected):
+    subjects = np.arange(60) // 2
+    classes = subjects % 3
+    features = np.column_stack([6 * (classes == 0), gap * (classes == 1)])
+    features = features + np.random.default_rng(0).normal(size=features.shape)
+    table = table_of(np.array(["HC", "MDD", "SZ"])[classes], subjects, a=features)
+    table["medication"] = np.where(classes == 0, np.nan, subjects // 3)
+    metrics = run(table, protocol=Protocol(n_folds=5)).metrics
+    (check,) = (check for check in metrics["checks"] if check["given"] == ["missing:medication"])
+    assert (metrics["verdict"], check["set_aside"]) == (expected, ["HC"])
+
+
 def test_a_covariate_that_one_class_lacks_is_said_to_be_unchecked():
     table = people("between", 12, 0, 0)
     table = table.assign(site=np.where(table["label"] == "B", "York", ""), sex="F", age=np.nan)

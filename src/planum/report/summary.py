@@ -20,8 +20,8 @@ def summarise(metrics: Metrics) -> list[str]:
     sentences += [*_score(metrics, main), *_people(main), *_rating(main)]
     if metrics["verdict"] in ("effect", "confounded"):
         checks = metrics["checks"]
-        sentences += [*_confounds(checks), *_room(checks), *_way_out(metrics), *_rivals(checks)]
-        sentences += _columns(metrics)
+        sentences += [*_confounds(checks), *_room(checks), *_gaps(checks), *_way_out(metrics)]
+        sentences += [*_rivals(checks), *_columns(metrics)]
         sentences += _contributions(metrics)
     if metrics.get("shortcuts"):
         sentences.append("This replication takes the paper's shortcuts, so it may be optimistic.")
@@ -196,6 +196,21 @@ def _room(checks: Sequence[Metrics]) -> Iterator[str]:
                 f"The result for {wording.joined(check['set_aside'])} cannot be told from "
                 f"{named(check)}. It holds for the other classes ({_left(check)})."
             )
+
+
+def _gaps(checks: Sequence[Metrics]) -> Iterator[str]:
+    names = [
+        wording.confound(name.removeprefix(wording.MISSING))
+        for check in checks
+        if check["could_explain"] and not check["measured"] and len(check["given"]) == 1
+        if (name := check["given"][0]).startswith(wording.MISSING)
+    ]
+    if names:
+        yield (
+            f"Where {wording.joined(names, 'or')} is missing, the verdict cannot allow for it. "
+            "Fill in the gaps, with 0 or none where it does not apply. If a column is no confound, "
+            "set covariates to a list without it."
+        )
 
 
 def _way_out(metrics: Metrics) -> Iterator[str]:

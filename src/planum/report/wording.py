@@ -15,6 +15,8 @@ METRICS = {
 
 #: What a check is given, where the recording conditions hint at a room that no column names.
 UNNAMED_ROOM = "unnamed_room"
+#: Before a confound's name, this names the confound that is whether its value is missing.
+MISSING = "missing:"
 
 _CHANNELS = {
     "LA": "lip aperture",
@@ -95,6 +97,8 @@ def anatomical(channel: str) -> str:
 def confound(system: str) -> str:
     """Such as "amount of speech" for ``confound/speech_s``."""
     column = system.removeprefix("confound/")
+    if column.startswith(MISSING):
+        return f"the lack of a value for {confound(column.removeprefix(MISSING))}"
     return _CONFOUNDS.get(column, column.replace("_", " "))
 
 

@@ -32,7 +32,7 @@ def baselines(resampling: Resampling, others: Sequence[Alternative]) -> dict[str
     if is_rating:
         head.max_rows = None  # Its mean must be that of baseline/mean.
     for other in others:
-        if other.kind != "column":
+        if other.kind != "column" and not other.marks_gaps:
             values = other.values
             if is_rating:
                 values = np.where(np.isnan(values), np.nanmean(values, axis=0), values)

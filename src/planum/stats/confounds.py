@@ -18,6 +18,7 @@ from planum.core.study import Study
 from planum.core.targets import Rating
 from planum.io.cells import NO_NUMBER, listing
 from planum.io.manifest import FILE_COLUMNS, TEXT_COLUMNS
+from planum.report.wording import MISSING
 from planum.studies.speech.conditions import CONDITIONS
 
 #: Measured quantities that an illness may well change. They are rivals, and not confounds.
@@ -48,9 +49,6 @@ class Alternative:
         Whether planum measured it. Such a value only hints at its cause, such as the room.
     hints_at_room
         Whether it is a recording condition, in a study that names no room and microphone.
-    gaps
-        Of a recording condition, ``(row, 1)``: 1 where the audio gave no value, as when a noise
-        gate has silenced the pauses; NaN where there is no audio.
     """
 
     name: str
@@ -59,7 +57,11 @@ class Alternative:
     levels: tuple[str, ...] = ()
     measured: bool = False
     hints_at_room: bool = False
-    gaps: np.ndarray | None = None
+
+    @property
+    def marks_gaps(self) -> bool:
+        """Whether it is 1 where another confound has no value, and else 0."""
+        return self.name.startswith(MISSING)
 
 
 def alternatives(
@@ -82,8 +84,17 @@ def alternatives(
     found: dict[str, Alternative] = {}
 
     def add(name: str, kind: Kind, column: pd.Series, *, measured: bool = False) -> None:
-        if name not in found and (read := _read(column)):
+        if name in found:
+            return
+        if read := _read(column):
             found[name] = Alternative(name, kind, *read, measured)
+        if kind == "confound" and not measured:
+            add_gaps(name, np.isnan(read[0][:, 0]) if read else _is_blank(column))
+
+    def add_gaps(name: str, gaps: np.ndarray | pd.Series, *, measured: bool = False) -> None:
+        if pd.Series(gaps).nunique() > 1:
+            values = np.asarray(gaps, dtype=float)[:, None]
+            found[MISSING + name] = Alternative(MISSING + name, "confound", values, (), measured)
 
     for name, column in study.confounds.items():
         add(str(name), "rival" if name in rivals else "confound", column, measured=True)
@@ -98,10 +109,13 @@ def alternatives(
     for name in manifest.columns.difference(list(skipped), sort=False):
         add(name, "column", manifest[name])
     conditions = study.confounds.filter(list(CONDITIONS))
-    gaps = conditions.isna().astype(float).where(conditions.notna().any(axis=1), axis=0)
+    for name in conditions:  # A row without audio has no gap: the fusion hides who lacks a file.
+        add_gaps(name, conditions[name].isna().where(conditions.notna().any(axis=1)), measured=True)
+    if "head_motion" in study.confounds:
+        add_gaps("head_motion", study.confounds["head_motion"].isna(), measured=True)
     is_named = _set_up_is_known(study, [*covariates, *regressed_out])
     for name in set(conditions) & set(found):
-        found[name] = replace(found[name], hints_at_room=not is_named, gaps=gaps[[name]].to_numpy())
+        found[name] = replace(found[name], hints_at_room=not is_named)
     return list(found.values())
 
 
@@ -117,14 +131,18 @@ def one_sided_covariates(study: Study, covariates: Sequence[str] | None, target:
     names = usual_covariates(study, target) if covariates is None else covariates
     sentences = []
     for name in study.covariates.columns.intersection(list(names)):
-        is_known = (levels_of(study.covariates[name]) != "").groupby(study.labels).any()
+        is_known = (~_is_blank(study.covariates[name])).groupby(study.labels).any()
         lacking = [study.target.classes[label] for label in is_known.index[~is_known]]
         if lacking and is_known.any():
             sentences.append(
                 f"The {name} column is empty for everyone in {listing(lacking)}, so the verdict "
-                "cannot allow for a difference in it. Fill it in if you can."
+                "cannot allow for a difference in it, and may be confounded. Fill it in if you can."
             )
     return sentences
+
+
+def _is_blank(column: pd.Series) -> pd.Series:
+    return levels_of(column) == ""
 
 
 def _set_up_is_known(study: Study, confounds: Sequence[str]) -> bool:

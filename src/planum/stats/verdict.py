@@ -40,6 +40,9 @@ def checks(
     """The ``checks`` of ``metrics.json``, from each system's ``(unit, output)`` scores."""
     candidates = [*(_terms(units, other) for other in others), *_rival_view(scores, main)]
     links = [(terms, link) for terms in candidates if (link := _link(units, terms))]
+    # Most columns have a few gaps. Those that do not follow the label are not worth listing.
+    gaps = {other.name for other in others if other.marks_gaps}
+    links = [(t, link) for t, link in links if t.names[0] not in gaps or link.p_value < _TRACKS_P]
 
     confounds = [t for t, link in links if t.kind == "confound" and link.p_value < ALPHA]
     if len(confounds) > 1 and (link := _link(units, together := _together(confounds))):
@@ -93,20 +96,12 @@ def _terms(units: Units, other: Alternative) -> _Terms:
     means = units.means(other.values)
     if other.levels:
         return _Terms((other.name,), other.kind, means, means, other.measured, other.measured)
+    if other.marks_gaps:  # They only hint at what differs: the missing values, or their source.
+        return _Terms((other.name,), other.kind, means, means, rough=True, measured=other.measured)
     bent = curve(means[:, 0])
     is_exact = len(np.unique(means[np.isfinite(means)].round(9))) <= bent.shape[1] + 1
     rough = other.measured or (units.labels.shape[1] > 1 and not is_exact)
-    terms = _Terms((other.name,), other.kind, bent[:, :1], bent, rough, other.measured)
-    return terms if other.gaps is None else _with_gaps(units, terms, units.means(other.gaps))
-
-
-def _with_gaps(units: Units, terms: _Terms, gaps: np.ndarray) -> _Terms:
-    """Where the lack of a value gives the label away, it is a term too, and leaves nobody out."""
-    link = units.association(gaps)
-    if link is None or link.share < _COMPLETE_ROUGH:
-        return terms
-    plain, bent = (np.hstack([_filled(own), gaps]) for own in (terms.plain, terms.bent))
-    return replace(terms, plain=plain, bent=bent)
+    return _Terms((other.name,), other.kind, bent[:, :1], bent, rough, other.measured)
 
 
 def _rival_view(scores: Mapping[str, np.ndarray], main: str) -> list[_Terms]:
