@@ -10,14 +10,14 @@ def write_video(path, timed_pixels, sound=None, *, rotation=0, options=None, cod
     """``timed_pixels`` yields seconds and RGB arrays. ``sound`` is mono at 16 kHz."""
     with av.open(str(path), "w") as container:
         video = container.add_stream(codec, 30, options or {"preset": "ultrafast", "crf": "18"})
-        video.codec_context.time_base, video.thread_count = Fraction(1, 600), 1
+        video.codec_context.time_base, video.codec_context.thread_count = Fraction(1, 600), 1
         audio = None if sound is None else container.add_stream("aac", 16_000, layout="mono")
         if rotation:
             video.set_display_rotation(rotation)
         for number, (time_s, pixels) in enumerate(timed_pixels):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             if not number:
-                video.width, video.height = frame.width, frame.height
+                video.codec_context.width, video.codec_context.height = frame.width, frame.height
             frame.pts, frame.time_base = round(600 * time_s), Fraction(1, 600)
             container.mux(video.encode(frame))
         container.mux(video.encode())

@@ -89,7 +89,7 @@ def write_media(path, container_format, codec, sounds, rate_hz, starts_s=(0, Non
             container.mux(picture.encode(None))
         for stream, sound in zip(streams, sounds, strict=True):
             if codec in ("aac", "wmav2", "libopus", "libmp3lame"):
-                stream.bit_rate = 96_000
+                stream.codec_context.bit_rate = 96_000
             for start in range(0, len(sound), 4000):
                 frame = av.AudioFrame.from_ndarray(
                     sound[None, start : start + 4000], "fltp", "mono"

@@ -177,7 +177,8 @@ def _survey_once(path: Path, channel: Channel, version: object) -> tuple[_Choice
 def _by_ffmpeg(path: Path, channel: Channel, unfinished: bool) -> _Choice:
     with open_media(path, unfinished=unfinished) as container:
         # Phones add tracks that FFmpeg cannot decode.
-        tracks = {s.index: s.channels for s in container.streams.audio if s.codec_context}
+        codecs = {stream.index: stream.codec_context for stream in container.streams.audio}
+        tracks = {number: codec.channels for number, codec in codecs.items() if codec}
         stream, index = _choose(channel, tracks, path)
         return _Choice(measure(path, container, container.streams[stream], unfinished), index)
 

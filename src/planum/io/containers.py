@@ -19,10 +19,6 @@ _OPTIONS = {
     "format_whitelist": ",".join(av.formats_available - _PLAYLISTS),
     "protocol_whitelist": "file",
 }
-# PyAV 18 fails on a tag that is not UTF-8 without this argument, and PyAV 19 refuses the argument.
-_ANY_TAGS: dict[str, Any] = {}
-if av.__version__.startswith("18."):
-    _ANY_TAGS["metadata_errors"] = "ignore"
 _WAV = re.compile(rb"(?:RIFF|RF64|BW64)....WAVE", re.DOTALL)
 _OGG = b"OggS\0\x02"
 _HEADERS = (
@@ -51,8 +47,8 @@ def open_media(path: Path, *, unfinished: bool = False) -> Any:
 
     An ``unfinished`` WAV is read past its stated end.
     """
-    options = _OPTIONS | {"ignore_length": str(int(unfinished))}
-    return av.open(str(path.absolute()), container_options=options, **_ANY_TAGS)
+    options = _OPTIONS | ({"ignore_length": "1"} if unfinished else {})
+    return av.open(str(path.absolute()), container_options=options)
 
 
 @contextmanager
@@ -119,7 +115,7 @@ def _check_rest(path: Path, content: mmap.mmap, start: int) -> None:
     sample = io.BytesIO(content[middle : middle + 2**20])
     with (
         suppress(av.FFmpegError),
-        av.open(sample, "r", container_options=_HEADERLESS, **_ANY_TAGS) as other,
+        av.open(sample, "r", container_options=_HEADERLESS) as other,
     ):
         if (other.duration or 0) > _MOMENT_S * av.time_base:
             raise _joined(path)

@@ -60,8 +60,9 @@ def measure(path: Path, container: Any, stream: Any, unfinished: bool) -> SoundT
     if abs(late_s := first_s - origin_s) > PADDING_S:
         side = "after" if late_s > 0 else "before"
         note(f"it starts {abs(late_s):.2f} s {side} the first picture, from which times count")
+    codec = stream.codec_context
     return SoundTrack(
-        path, stream.rate, stream.channels, duration_s, stream.index, first_s, origin_s, unfinished
+        path, codec.rate, codec.channels, duration_s, stream.index, first_s, origin_s, unfinished
     )
 
 
@@ -125,7 +126,7 @@ class Decoder:
         """Each frame's first sample, and its ``(time, channel)`` values."""
         stream, end = self.container.streams[self.track.stream], None
         converters: dict[tuple[Any, ...], Any] = {}
-        layout = stream.layout
+        layout = stream.codec_context.layout
         for frame in self._frames(stream):
             if frame.pts is not None:
                 stamped = round((frame.time - self.track.origin_s) * self.rate_hz)
@@ -163,7 +164,7 @@ class Decoder:
         at_s, stated_s = (
             float((ticks or 0) * stream.time_base) for ticks in (bad.pts, bad.duration)
         )
-        lost_s = max(stated_s, 8 * bad.size / (stream.bit_rate or math.inf), 0.01)
+        lost_s = max(stated_s, 8 * bad.size / (stream.codec_context.bit_rate or math.inf), 0.01)
         self.damage_s += lost_s
         if self.damage_s > min(_MOST_DAMAGE_S, 0.1 * duration_s):
             raise PlanumError(

@@ -46,7 +46,7 @@ def end_s(path: Path, container: Any, stream: Any) -> float:
 def is_estimate(container: Any, stream: Any) -> bool:
     """Whether a bare stream's length may be FFmpeg's estimate: its size over its bit rate."""
     bare = container.format.flags & av.format.Flags.generic_index.value
-    bits = (stream.duration or 0) * stream.time_base * (stream.bit_rate or 0)
+    bits = (stream.duration or 0) * stream.time_base * (stream.codec_context.bit_rate or 0)
     return bool(bare and 0 < bits / 8 <= 1.001 * container.size)
 
 

@@ -79,7 +79,7 @@ def _frames(path: Path, first_s: float) -> Iterator[tuple[float, Any, float]]:
     for early_s in (0, 15, math.inf):
         with open_media(path) as container:
             stream: Any = picture_stream(container)
-            stream.thread_count = 1
+            stream.codec_context.thread_count = 1
             origin_s, aspect = start_s(stream), float(stream.sample_aspect_ratio or 1)
             too_late = first_s > early_s
             if too_late:
