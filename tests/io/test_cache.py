@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from planum.io.atomic import atomic
-from planum.io.cache import Cache
+from planum.io.cache import Cache, fill_together
 
 CALLS = []
 
@@ -29,6 +29,21 @@ def test_an_entry_is_computed_once_per_key_even_by_parallel_jobs(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda step: Cache(tmp_path).entry(ramp, step), [1, 1, 1, 2]))
     assert sorted(CALLS) == [1, 2]
+
+
+def test_one_call_fills_those_of_several_entries_that_are_missing(tmp_path):
+    cache, batches = Cache(tmp_path), []
+
+    def ramps(steps):
+        batches.append(steps)
+        return map(ramp, steps)
+
+    cache.entry(ramp, 2)
+    for _ in range(2):
+        fill_together(ramps, {cache.path(ramp, step): step for step in (1, 2, 3)})
+    CALLS.clear()
+    assert [cache.arrays(ramp, step)["x"][1] for step in (1, 2, 3)] == [1, 2, 3]
+    assert (batches, CALLS) == ([[1, 3]], [])
 
 
 @pytest.mark.parametrize(

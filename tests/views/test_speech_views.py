@@ -15,8 +15,8 @@ from planum.core.errors import NoFiles, PlanumError, Unavailable
 from planum.core.study import Study
 from planum.core.workers import Workers
 from planum.functional.descriptors import NAMES
-from planum.io.cache import run_jobs
-from planum.nn.frozen import attend_in_bfloat16
+from planum.io.cache import fill_together
+from planum.nn.frozen import attend_within_clips
 from planum.nn.speech_encoder import SpeechEncoder
 from planum.studies.speech import excerpts, files
 from planum.studies.speech.excerpts import measures
@@ -138,6 +138,14 @@ def test_long_speech_is_cut_into_equal_chunks_that_lose_no_frame(models, family,
     assert max(lengths) - min(lengths) <= 2
 
 
+@pytest.mark.parametrize("family", ["whisper", "wav2vec2"])
+def test_waveforms_that_are_encoded_together_get_the_means_that_each_has_alone(models, family):
+    encoder = SpeechEncoder(models / family)
+    waveforms = [tone(100 + 20 * n, seconds) for n, seconds in enumerate([1, 0.01, 7, 31, 2, 2])]
+    alone = torch.stack([encoder(waveform).mean(1) for waveform in waveforms])
+    torch.testing.assert_close(encoder.means(waveforms), alone, atol=1e-4, rtol=1e-4)
+
+
 def test_the_view_is_each_layers_mean(models, study, workspace):
     view = SpeechEncoderView(model=models / "wav2vec2")
     expected = hidden_states(view.model, tone(120)).mean(1)
@@ -162,12 +170,14 @@ def test_whispers_frozen_layers_give_the_means_of_its_own(models, study, workspa
 def test_the_faster_attention_gives_whispers_own_frames(models, seconds):
     encoder = SpeechEncoder(models / "whisper")
     expected = encoder(tone(120, seconds))
-    attend_in_bfloat16(encoder.network)
+    attend_within_clips(encoder.network, bfloat16=True)
     torch.testing.assert_close(encoder(tone(120, seconds)), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_praats_workers_start_without_torch():
-    jobs = pickle.dumps([measures, run_jobs, FisherView().measurer(), _Voice().measurer()])
+    jobs = pickle.dumps(
+        [measures, fill_together, FisherView().batch_measurer(), _Voice().batch_measurer()]
+    )
     script = "import pickle, sys; pickle.load(sys.stdin.buffer); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], input=jobs, check=True)
 

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -23,29 +24,18 @@ Arrays = Mapping[str, np.ndarray] | Iterable[tuple[str, np.ndarray]]
 _PACKAGE = Path(__file__).parents[1]
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """A call, and the entry that holds its arrays once it has run."""
+def fill_together(compute: Callable[[list], Iterable[Arrays]], items: Mapping[Path, Any]) -> None:
+    """Write those of several entries that are missing, from one call on their items.
 
-    path: Path
-    compute: Callable[..., Arrays]
-    arguments: tuple[Any, ...]
-
-    def is_done(self) -> bool:
-        return is_whole(self.path)
-
-    def run(self) -> Path:
-        if not self.is_done():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.path.with_suffix(".lock")):
-                if not self.is_done():
-                    write_arrays(self.path, self.compute(*self.arguments))
-        return self.path
-
-
-def run_jobs(jobs: Iterable[Job]) -> None:
-    for job in jobs:
-        job.run()
+    An entry's arrays must not depend on the other items, since those are not in its key.
+    """
+    first = next(iter(items))
+    first.parent.mkdir(parents=True, exist_ok=True)
+    # Parallel runs of a study make the same batches, so one lock spares them the repeated work.
+    with FileLock(first.with_suffix(".lock")):
+        if missing := [path for path in items if not is_whole(path)]:
+            for path, arrays in zip(missing, compute([items[p] for p in missing]), strict=True):
+                write_arrays(path, arrays)
 
 
 @dataclass(frozen=True)
@@ -61,12 +51,15 @@ class Cache:
         code of all their classes. A `Path` stands for its file's content. Only a dataclass field
         with ``compare=False`` is left out.
         """
-        return self.job(compute, *arguments).run()
+        path = self.path(compute, *arguments)
+        if not is_whole(path):
+            fill_together(partial(starmap, compute), {path: arguments})
+        return path
 
-    def job(self, compute: Callable[..., Arrays], *arguments: Any) -> "Job":
-        """`entry`, to be run later or in another process."""
+    def path(self, compute: Callable[..., Any], *arguments: Any) -> Path:
+        """Where `entry` keeps this call's arrays. `fill_together` writes several such files."""
         key = fingerprint(_planum_digest(), _KeyWriter(self).write([compute, *arguments]))
-        return Job(self.folder / compute.__name__.strip("_<>") / f"{key}.npz", compute, arguments)
+        return self.folder / compute.__name__.strip("_<>") / f"{key}.npz"
 
     def arrays(self, compute: Callable[..., Arrays], *arguments: Any) -> dict[str, np.ndarray]:
         """Like `entry`, but read into memory."""

@@ -1,9 +1,12 @@
 """Faster layers for a transformer whose weights no longer change, on the CPU."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
 
 from planum.core.errors import require
 
@@ -27,33 +30,68 @@ class FrozenLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
 
 
-def freeze_linears(network: nn.Module, dtype: torch.dtype) -> None:
-    """Replace each dense layer by a `FrozenLinear`, where torch has oneDNN."""
-    if not torch.backends.mkldnn.is_available():
-        return
-    for module in list(network.modules()):
-        for name, child in module.named_children():
-            if isinstance(child, nn.Linear):
-                setattr(module, name, FrozenLinear(child, dtype))
+class _GeluInPlace(nn.Module):
+    """Fresh memory for a block's widest layer would cost more than the function does."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.ops.aten.gelu_(x)
 
 
-def attend_in_bfloat16(network: Any) -> None:
-    """Give a Hugging Face encoder that needs no masks `_attention`."""
-    require("transformers", "encoders").AttentionInterface.register("planum", _attention)
-    network.config._attn_implementation = "planum"
+def freeze_whisper(network: Any, dtype: torch.dtype) -> None:
+    """Make Whisper's encoder faster, for use without gradients. bfloat16 needs autocast."""
+    attend_within_clips(network, bfloat16=dtype == torch.bfloat16)
+    network.conv1.to(dtype)
+    network.conv2.to(dtype)
+    if network.config.activation_function == "gelu":
+        for block in network.layers:
+            block.activation_fn = _GeluInPlace()
+    if torch.backends.mkldnn.is_available():
+        for module in list(network.modules()):
+            for name, child in module.named_children():
+                if isinstance(child, nn.Linear):
+                    setattr(module, name, FrozenLinear(child, dtype))
+
+
+def attend_within_clips(network: Any, *, bfloat16: bool = False) -> None:
+    """Let a Hugging Face encoder's blocks take several clips' frames, end to end in one row.
+
+    Each block is then given the clips' lengths in place of a mask. ``bfloat16`` chooses the
+    products that are fastest in that precision on the CPU.
+    """
+    name = "planum_bfloat16" if bfloat16 else "planum"
+    attend = _attend_in_bfloat16 if bfloat16 else scaled_dot_product_attention
+    interface = require("transformers", "encoders").AttentionInterface
+    interface.register(name, partial(_attention, attend))
+    network.config._attn_implementation = name
 
 
 def _attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *_: Any, scaling: float, **__: Any
+    attend: Callable[..., Tensor],
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    lengths: list[int],
+    *,
+    scaling: float,
+    **unused: Any,
 ) -> tuple[Tensor, None]:
-    """From ``(batch, head, frame, feature)`` to ``(batch, frame, head, feature)``.
+    """From ``(1, head, frame, feature)`` to ``(1, frame, head, feature)``, a clip at a time."""
+    clips = zip(*(each.split(lengths, 2) for each in (query, key, value)), strict=True)
+    return torch.cat([attend(*clip, scale=scaling).transpose(1, 2) for clip in clips], 1), None
 
-    On long samples, plain products take under half the time of torch's fused kernel, if so few
-    heads are taken at once that their scores stay in the processor's cache.
+
+def _attend_in_bfloat16(query: Tensor, key: Tensor, value: Tensor, *, scale: float) -> Tensor:
+    """On long clips, plain products take under half the time of torch's fused kernel.
+
+    A few heads at a time use one array for their scores, which stays in the processor's cache.
+    The two ways round differently, so moving `_FEWEST_FRAMES` would move stored models' scores.
     """
     if query.shape[2] < _FEWEST_FRAMES:
-        mixed = nn.functional.scaled_dot_product_attention(query, key, value, scale=scaling)
-    else:
-        parts = (each.split(_HEADS_AT_ONCE, 1) for each in (query * scaling, key, value))
-        mixed = torch.cat([(q @ k.mT).softmax(-1) @ v for q, k, v in zip(*parts, strict=True)], 1)
-    return mixed.transpose(1, 2), None
+        return scaled_dot_product_attention(query, key, value, scale=scale)
+    parts = (each.split(_HEADS_AT_ONCE, 1) for each in (query * scale, key, value))
+    shared, mixed = query.new_empty(1, _HEADS_AT_ONCE, query.shape[2], key.shape[2]), []
+    for q, k, v in zip(*parts, strict=True):
+        scores = torch.matmul(q, k.mT, out=shared[:, : q.shape[1]])
+        mixed.append(torch.softmax(scores, -1, out=scores) @ v)
+    return torch.cat(mixed, 1)

@@ -1,8 +1,8 @@
 """The layers of a pretrained Hugging Face speech encoder: Whisper, or the wav2vec 2.0 family."""
 
 import logging
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from torch import nn
 
 from planum.core.errors import PlanumError, Unavailable, require
 from planum.core.rates import RATE_HZ
+from planum.nn.frozen import attend_within_clips
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +21,12 @@ MODEL_TYPES = ("whisper", "wav2vec2", "hubert", "wavlm")
 
 _HOP = RATE_HZ // FRAME_RATE_HZ
 _CHUNK_FRAMES = 30 * FRAME_RATE_HZ
+_PACK_FRAMES = 900  # More frames make a product no faster, and leave the processor's cache.
 _FIELD = 400  # The samples under a frame of wav2vec 2.0, and under Whisper's window.
 _SETTINGS = ("config.json", "preprocessor_config.json")
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "model-*.safetensors")
+
+Waveform = np.ndarray | torch.Tensor
 
 
 def folder_or_name(model: str | Path) -> str | Path:
@@ -98,6 +102,8 @@ class SpeechEncoder(nn.Module):
         self.extractor, network = _load(find_model(model), model)
         self.is_whisper = network.config.model_type == "whisper"
         self.network = network.encoder if self.is_whisper else network
+        if self.is_whisper:
+            attend_within_clips(self.network)
         blocks = network.encoder.layers
         if depth is not None and not 1 <= depth <= len(blocks):
             raise PlanumError(f"The depth is {depth}, but {model} has blocks 1 to {len(blocks)}.")
@@ -110,39 +116,76 @@ class SpeechEncoder(nn.Module):
     def train(self, mode: bool = True) -> "SpeechEncoder":
         return super().train(False)
 
-    def forward(self, waveform: np.ndarray | torch.Tensor) -> torch.Tensor:
+    def forward(self, waveform: Waveform) -> torch.Tensor:
         """``(time,)`` to ``(layer, frame, feature)``."""
         return torch.cat(list(self.chunks(waveform)), dim=1)
 
-    def chunks(self, waveform: np.ndarray | torch.Tensor) -> Iterator[torch.Tensor]:
+    def chunks(self, waveform: Waveform) -> Iterator[torch.Tensor]:
         """The output a chunk at a time, so that a long recording's frames need not be held."""
+        for chunk in self._cut(waveform):
+            yield torch.stack([frames for (frames,) in self._layers([chunk])]).float()
+
+    def means(self, waveforms: Sequence[Waveform]) -> torch.Tensor:
+        """``(waveform, layer, feature)``: each one's output, averaged over its frames.
+
+        Short waveforms share the dense layers' products, which are faster on many frames. A
+        waveform's output does not depend on the others, beyond rounding.
+        """
+        cuts = [self._cut(waveform) for waveform in waveforms]
+        sums: list[torch.Tensor] = []
+        n_frames: list[int] = []
+        for pack in _packs(chunk for cut in cuts for chunk in cut):
+            by_layer = []
+            for layer in self._layers(pack):
+                by_layer.append(torch.stack([frames.float().sum(0) for frames in layer]))
+            sums += torch.stack(by_layer, 1).unbind()
+            n_frames += [len(frames) for frames in layer]
+        edges = pairwise(accumulate(map(len, cuts), initial=0))
+        return torch.stack([torch.stack(sums[a:b]).sum(0) / sum(n_frames[a:b]) for a, b in edges])
+
+    def _cut(self, waveform: Waveform) -> list[np.ndarray]:
         samples = torch.as_tensor(waveform, dtype=torch.float32).numpy(force=True)
         samples = np.pad(samples, (0, max(0, _FIELD - len(samples))))
         overlap = 0 if self.is_whisper else _FIELD - _HOP
         n_frames = -(-(len(samples) - overlap) // _HOP)
         edges = np.linspace(0, n_frames, -(-n_frames // _CHUNK_FRAMES) + 1).astype(int) * _HOP
-        for start, stop in pairwise(edges):
-            yield self._layers(samples[start : stop + overlap])
+        return [samples[start : stop + overlap] for start, stop in pairwise(edges)]
 
-    def _layers(self, samples: np.ndarray) -> torch.Tensor:
+    def _layers(self, chunks: Sequence[np.ndarray]) -> Iterator[Sequence[torch.Tensor]]:
+        """For each layer in turn, every chunk's ``(frame, feature)``."""
+        network, inputs = self.network, map(self._prepared, chunks)
+        if not self.is_whisper:
+            states = [network(x, output_hidden_states=True).hidden_states for x in inputs]
+            yield from ([x[0] for x in layer] for layer in zip(*states, strict=True))
+            return
+        # Whisper's own forward insists on 30 s, so its steps are taken here.
+        gelu, positions = nn.functional.gelu, network.embed_positions.weight
+        stems = [gelu(network.conv2(gelu(network.conv1(x))))[0].T.contiguous() for x in inputs]
+        lengths = [len(stem) for stem in stems]
+        x = torch.cat([stem + positions[: len(stem)] for stem in stems])[None]
+        for block in network.layers:
+            yield x[0].split(lengths)
+            output = block(x, lengths)  # A tuple in early releases of transformers 5.
+            x = output[0] if isinstance(output, tuple) else output
+        yield (x if self.is_cut else network.layer_norm(x))[0].split(lengths)
+
+    def _prepared(self, samples: np.ndarray) -> torch.Tensor:
         with torch.autocast("cpu", enabled=False):
             prepared = self.extractor(
                 samples, sampling_rate=RATE_HZ, padding="do_not_pad", return_tensors="pt"
             )
-        weight = next(self.network.parameters())
-        x = prepared[self.extractor.model_input_names[0]].to(weight)
-        if not self.is_whisper:
-            return torch.cat(self.network(x, output_hidden_states=True).hidden_states).float()
-        # Whisper's own forward insists on 30 s, so its steps are taken here.
-        network, gelu = self.network, nn.functional.gelu
-        x = gelu(network.conv2(gelu(network.conv1(x)))).transpose(1, 2).contiguous()
-        layers = [x + network.embed_positions.weight[: x.shape[1]]]
-        for block in network.layers:
-            output = block(layers[-1], None)  # A tuple in early releases of transformers 5.
-            layers.append(output[0] if isinstance(output, tuple) else output)
-        if not self.is_cut:
-            layers[-1] = network.layer_norm(layers[-1])
-        return torch.cat(layers).float()
+        return prepared[self.extractor.model_input_names[0]].to(next(self.network.parameters()))
+
+
+def _packs(chunks: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    """Runs of chunks that are short enough to pass through the network together."""
+    pack: list[np.ndarray] = []
+    for chunk in chunks:
+        if pack and sum(map(len, pack)) + len(chunk) > _PACK_FRAMES * _HOP:
+            yield pack
+            pack = []
+        pack.append(chunk)
+    yield pack
 
 
 def _load(folder: Path, name: str | Path) -> tuple[Any, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -14,10 +15,10 @@ from planum.core.errors import NoFiles
 from planum.core.inputs import CachedArray, Inputs, Layout
 from planum.core.rates import RATE_HZ as RATE_HZ  # Users' views import it from here.
 from planum.core.study import Study
-from planum.io.cache import Job, run_jobs
+from planum.io.cache import fill_together, is_whole
 from planum.io.workspace import Workspace
 from planum.studies.speech import spans
-from planum.studies.speech.excerpts import Excerpt, Measure, joined, measures
+from planum.studies.speech.excerpts import BatchMeasure, Excerpt, Measure, joined, measures
 from planum.views.speech import SpeechView, speech_of
 
 #: With less work than this, in seconds, starting processes takes longer than it saves.
@@ -45,6 +46,13 @@ class SoundView(SpeechView):
         """
         return partial(joined, self.measure)
 
+    def batch_measurer(self) -> BatchMeasure:
+        """`measurer` for several samples. Override it where they are faster to measure together.
+
+        A sample's array must not depend on the others.
+        """
+        return partial(map, self.measurer())
+
     def layout(self, example: np.ndarray) -> Layout:
         """What the arrays mean, given one. Override it to name them, or if their length varies."""
         return Layout(shape=example.shape)
@@ -57,17 +65,17 @@ class SoundView(SpeechView):
         if not sounds:
             raise NoFiles("no sample has audio. Name each recording's file in an audio column.")
         view = self.on(workspace)
-        measure = view.measurer()
-        jobs = {s: workspace.cache.job(measures, measure, sound) for s, sound in sounds.items()}
-        waiting = {job: _seconds(sounds[s]) for s, job in jobs.items() if not job.is_done()}
+        measure = view.batch_measurer()
+        paths = {s: workspace.cache.path(measures, measure, sound) for s, sound in sounds.items()}
+        waiting = {path: sounds[s] for s, path in paths.items() if not is_whole(path)}
         workspace.workers.map(
-            run_jobs,
+            partial(fill_together, partial(measures, measure)),
             _batches(waiting),
             f"Measuring {name}",
-            processes=self.blocking_s * sum(waiting.values()) > _WORTH_PROCESSES_S,
+            processes=self.blocking_s * sum(map(_seconds, waiting.values())) > _WORTH_PROCESSES_S,
         )
-        stored = [CachedArray(job.path, "0") for job in jobs.values()]
-        found = dict(zip(jobs, _held(stored), strict=True))
+        stored = [CachedArray(path, "0") for path in paths.values()]
+        found = dict(zip(paths, _held(stored), strict=True))
         layout = view.layout(stored[0].read())
         items = [found.get(sample) if sample else None for sample in speech.samples]
         return Inputs(items, layout, shared=study.has_listeners)
@@ -89,9 +97,9 @@ def _held(stored: Iterable[CachedArray]) -> Iterator[np.ndarray | CachedArray]:
         yield each.read() if held_mb <= _MOST_HELD_MB else each
 
 
-def _batches(seconds: Mapping[Job, float]) -> list[list[Job]]:
+def _batches(sounds: Mapping[Path, Sequence[Excerpt]]) -> list[dict[Path, Sequence[Excerpt]]]:
     """Short clips go to a worker together, since handing one over costs as much as measuring it."""
-    batches = defaultdict(list)
-    for job, end_s in zip(seconds, accumulate(seconds.values()), strict=True):
-        batches[end_s // _BATCH_S].append(job)
+    batches: dict[float, dict[Path, Sequence[Excerpt]]] = defaultdict(dict)
+    for path, end_s in zip(sounds, accumulate(map(_seconds, sounds.values())), strict=True):
+        batches[end_s // _BATCH_S][path] = sounds[path]
     return list(batches.values())

@@ -1,6 +1,7 @@
 """The mean of every layer of a pretrained speech encoder."""
 
 import threading
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from planum.core.errors import PlanumError
 from planum.core.inputs import Layout
 from planum.core.spec import fingerprint
 from planum.io.workspace import Workspace
-from planum.nn.frozen import attend_in_bfloat16, freeze_linears
+from planum.nn.frozen import freeze_whisper
 from planum.nn.precision import has_bfloat16
 from planum.nn.speech_encoder import SpeechEncoder, find_model, folder_or_name, model_files
+from planum.studies.speech.excerpts import BatchMeasure
 from planum.views.sound import SoundView
 
 _LOADING = threading.Lock()
@@ -66,22 +68,25 @@ class _Loaded(SoundView):
     loaded: list[SpeechEncoder] = field(default_factory=list, compare=False)
 
     def measure(self, waveform: np.ndarray) -> np.ndarray:
+        return self._means([[waveform]])[0]
+
+    def batch_measurer(self) -> BatchMeasure:
+        return self._means
+
+    def _means(self, samples: Iterable[Sequence[np.ndarray]]) -> np.ndarray:
+        waveforms = [np.concatenate(spans) for spans in samples]
         with _LOADING:
             if not self.loaded:
                 self.loaded.append(self._load())
         # It moves Whisper's means by under 1%, but wav2vec 2.0's by 4%.
         quick = self.bfloat16 and self.loaded[0].is_whisper
         with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=quick):
-            sums = [(chunk.sum(1), chunk.shape[1]) for chunk in self.loaded[0].chunks(waveform)]
-        totals, n_frames = zip(*sums, strict=True)
-        return (torch.stack(totals).sum(0) / sum(n_frames)).numpy(force=True)
+            return self.loaded[0].means(waveforms).numpy(force=True)
 
     def _load(self) -> SpeechEncoder:
         encoder = SpeechEncoder(self.folder).to(self.device)
         if encoder.is_whisper and self.device == "cpu":
-            freeze_linears(encoder, torch.bfloat16 if self.bfloat16 else torch.float32)
-            if self.bfloat16:
-                attend_in_bfloat16(encoder.network)
+            freeze_whisper(encoder.network, torch.bfloat16 if self.bfloat16 else torch.float32)
         return encoder
 
     def layout(self, example: np.ndarray) -> Layout:

@@ -3,7 +3,7 @@
 Worker processes import this module to measure. It imports little, so they start at once.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from planum.io.cache import Arrays
 
 #: From a sample's spans, each mono float32 at 16 kHz, to an array.
 Measure = Callable[[Sequence[np.ndarray]], np.ndarray]
+#: The same for several samples, with an array for each.
+BatchMeasure = Callable[[Iterable[Sequence[np.ndarray]]], Iterable[np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +32,10 @@ class Excerpt:
         return read_spans(self.path, self.spans_s, rate_hz, channel=self.channel)
 
 
-def measures(measure: Measure, excerpts: Sequence[Excerpt]) -> Arrays:
-    """The cache entry of one sample."""
-    waveforms = [span for excerpt in excerpts for span in excerpt.read(RATE_HZ)]
-    return {"0": np.asarray(measure(waveforms))}
+def measures(measure: BatchMeasure, samples: Iterable[Sequence[Excerpt]]) -> Iterator[Arrays]:
+    """The cache entry of each sample."""
+    sounds = ([span for each in excerpts for span in each.read(RATE_HZ)] for excerpts in samples)
+    return ({"0": np.asarray(array)} for array in measure(sounds))
 
 
 def joined(measure: Callable[[np.ndarray], np.ndarray], spans: Sequence[np.ndarray]) -> np.ndarray:
