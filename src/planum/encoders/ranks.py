@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -38,11 +39,17 @@ class NormalScores(Encoder):
         values, quantiles = np.stack(batch), self.quantiles.numpy(force=True)
         for row, gaps in zip(values, np.isnan(values), strict=True):
             if gaps.any():
-                # Three digits seed the draw, since the last bits differ between machines.
-                digits = " ".join(f"{value:.3g}" for value in row[~gaps])
-                rng = np.random.default_rng(zlib.crc32(digits.encode()))
-                row[gaps] = quantiles[gaps, rng.integers(len(_LEVELS), size=gaps.sum())]
+                known = row[~gaps].astype(float).tobytes()
+                row[gaps] = quantiles[gaps, _drawn_levels(known, gaps.sum())]
         # Equal quantiles, as of a measure that is often zero, share the mean of their levels.
         below = (quantiles < values[..., None]).sum(-1) + (quantiles <= values[..., None]).sum(-1)
         scores = ndtri((below / 2 + 0.5) / (len(_LEVELS) + 1))
         return np.where(np.ptp(quantiles, axis=1) > 0, scores, 0)
+
+
+@lru_cache(maxsize=2**14)
+def _drawn_levels(known: bytes, n_gaps: int) -> np.ndarray:
+    """For a row with these known values. It is remembered, since every fold asks again."""
+    # Three digits seed the draw, since the last bits differ between machines.
+    digits = " ".join(f"{value:.3g}" for value in np.frombuffer(known))
+    return np.random.default_rng(zlib.crc32(digits.encode())).integers(len(_LEVELS), size=n_gaps)

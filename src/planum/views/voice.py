@@ -86,7 +86,7 @@ class TractVariables(TrackView):
             channels=chosen,
             rate_hz=FRAME_RATE_HZ,
             origins=("the input of an inverter" if self.through_inverter else "an inverter",),
-            analyse=partial(_invert, inverter, self.through_inverter),
+            analyse=_Inversion(inverter, inverter.fingerprint, self.through_inverter),
             audio_rate_hz=inverter.sample_rate,
             rows=rows,
         )
@@ -141,11 +141,17 @@ def _rows(name: str, chosen: Sequence[str], offered: Sequence[str]) -> list[int]
     return [offered.index(each) for each in chosen]
 
 
-def _invert(
-    inverter: SpeechInverter, stop_at_input: bool, waveforms: Iterable[np.ndarray]
-) -> Iterator[np.ndarray]:
-    step = inverter.features if stop_at_input else inverter.invert_together
-    return (track.cpu().numpy() for track in step(waveforms, inverter.sample_rate))
+@dataclass(frozen=True)
+class _Inversion:
+    """The cache knows the inverter by ``weights``, its fingerprint, which is slow to compute."""
+
+    inverter: SpeechInverter = field(compare=False)
+    weights: str
+    stop_at_input: bool
+
+    def __call__(self, waveforms: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        step = self.inverter.features if self.stop_at_input else self.inverter.invert_together
+        return (track.cpu().numpy() for track in step(waveforms, self.inverter.sample_rate))
 
 
 def _cepstra(waveform: np.ndarray) -> np.ndarray:
