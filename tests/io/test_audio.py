@@ -9,8 +9,9 @@ import soundfile
 import soxr
 
 from planum.core.errors import PlanumError
+from planum.functional.levels import levels
 from planum.io import vad
-from planum.io.audio import audio_info, levels, read_audio, read_spans
+from planum.io.audio import audio_info, read_audio, read_spans
 from planum.io.notes import noting
 from planum.io.video import picture_times
 

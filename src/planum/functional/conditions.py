@@ -104,7 +104,8 @@ def _noise_db(frames_db: np.ndarray, ceiling_db: float) -> float:
 
 
 def _bandwidth_hz(power: np.ndarray) -> float:
-    loudest_db = _decibels(np.quantile(power, 0.98, axis=0))
+    # NumPy sorts rows several times as fast as it selects from unsorted columns.
+    loudest_db = _decibels(np.quantile(np.sort(power.T.copy()), 0.98, axis=1))
     return float(_HZ[loudest_db > loudest_db.max() - _BANDWIDTH_RANGE_DB].max())
 
 

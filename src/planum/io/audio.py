@@ -79,23 +79,7 @@ def read_spans(
             for first in range(start, stop, _BLOCK_S * rate_hz):
                 last = min(first + _BLOCK_S * rate_hz, stop)
                 blocks.append(_resampled(mono, choice.track, rate_hz, first, last))
-            yield np.concatenate(blocks)
-
-
-def levels(waveform: np.ndarray, step: int | None = None) -> np.ndarray:
-    """``(step, 3)`` counts of samples: all, silent (below -80 dB), and at full scale.
-
-    ``step`` is in samples. Without it the whole waveform is one step.
-    """
-    steps = np.arange(0, len(waveform), step or max(len(waveform), 1))
-    # Silence is judged by the peak of 160 samples, so that a zero crossing does not count.
-    starts = np.sort(np.r_[np.arange(0, len(waveform), 160), steps[steps % 160 > 0]])
-    size, lengths = np.abs(waveform), np.diff(starts, append=len(waveform))
-    peaks = np.maximum.reduceat(size, starts)
-    counts = np.column_stack([lengths, np.where(peaks < 1e-4, lengths, 0)])
-    counts = np.add.reduceat(counts, np.searchsorted(starts, steps))
-    clipped = np.diff(np.searchsorted(np.flatnonzero(size >= 0.99), [*steps, len(size)]))
-    return np.column_stack([counts, clipped])
+            yield np.concatenate(blocks) if len(blocks) > 2 else blocks[-1]  # Spares a copy.
 
 
 def _choose(channel: Channel, tracks: dict[int, int], path: Path) -> tuple[int, int | None]:

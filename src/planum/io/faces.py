@@ -116,7 +116,7 @@ def read_face(
             f"{values[row, unit]:g}, and intensities run from 0 to 5. A spreadsheet may have lost "
             "the decimal points: use the tracker's own file."
         )
-    zeros, ones = (np.count_nonzero(values[valid] == value) for value in (0, 1))
+    zeros, ones = (np.count_nonzero((values == value) & valid[:, None]) for value in (0, 1))
     if zeros and ones and zeros + ones == valid.sum() * values.shape[1]:
         notes.append("its units are only ever 0 or 1, and were read as intensities")
     track = assemble(intensities, times_s, valid, path)
@@ -164,6 +164,8 @@ def _one_face(frame: pd.DataFrame, face_id: int | str | None, path: str | Path) 
         if face_id in (None, "") and 0 < frame["frame"][weak].nunique() <= by_frame.ngroups / 2:
             note(f"a second, less certain face was ignored in {weak.sum()} of its rows")
             frame = frame[~weak]
+    if face_id in (None, "") and "face_id" in frame and frame["face_id"].nunique(dropna=False) == 1:
+        return frame
     ids = pd.Series("0", frame.index)
     if "face_id" in frame:
         codes, distinct = pd.factorize(frame["face_id"].fillna(0))

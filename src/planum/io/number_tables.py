@@ -89,6 +89,6 @@ def _read_with_arrow(path: Path, header: Header, text: Sequence[str]) -> pd.Data
     if not batches:
         return None
     table, rows = pa.Table.from_batches(batches), range(2, n_rows + 2)
-    values = [batch.select(numeric).to_tensor(null_to_nan=True).to_numpy() for batch in batches]
-    frame = pd.DataFrame(np.concatenate(values), rows, [keys[key] for key in numeric])
+    values = np.stack([table[key].to_numpy() for key in numeric]).T
+    frame = pd.DataFrame(values, rows, [keys[key] for key in numeric], copy=False)
     return frame.assign(**{keys[key]: table[key].to_numpy() for key in keys if key not in numeric})

@@ -10,8 +10,9 @@ import numpy as np
 
 from planum.core.rates import RATE_HZ
 from planum.functional.activity import FRAME_S, frame_power, loud_frames, stretches, voiced_share
+from planum.functional.levels import levels
 from planum.io import vad
-from planum.io.audio import Channel, audio_info, levels, read_spans
+from planum.io.audio import Channel, audio_info, read_spans
 from planum.io.cache import Arrays, Cache
 from planum.io.faces import read_face
 from planum.io.notes import noting
