@@ -17,6 +17,7 @@ from planum.core.targets import Classes, target_of
 from planum.core.vote import vote
 from planum.heads.fusion import EqualFusion, WeightedFusion
 from planum.heads.kernel import SVM, Logistic, Ridge, svm_grid
+from planum.heads.penalised import logistic, penalised
 
 TWO, THREE, FOUR = (Classes(tuple("ABCD"[:n])) for n in (2, 3, 4))
 
@@ -235,3 +236,15 @@ def test_a_linear_svm_is_known_to_be_slower_on_features_that_are_centred_per_per
         for each in (rng.normal(size=x.shape), centred)
     )
     assert white < 0.5 and hard > 5
+
+
+@pytest.mark.parametrize("n_features", [3, 20, 100])
+def test_logistic_problems_that_are_solved_together_each_match_scikit_learn(n_features):
+    rng = np.random.default_rng(0)
+    x, wanted = rng.normal(size=(50, n_features)), rng.choice([-1.0, 1.0], (6, 50))
+    weights = rng.poisson(1, wanted.shape).astype(float)
+    coef, bias, support = penalised(logistic, x, wanted, weights, 0.1)
+    scores = (coef if support is None else coef @ support) @ x.T + bias[:, None]
+    for own, y, weight in zip(scores, wanted, weights, strict=True):
+        theirs = LogisticRegression(C=10, solver="newton-cholesky", tol=1e-10).fit(x, y, weight)
+        np.testing.assert_allclose(own, theirs.decision_function(x), atol=1e-5)

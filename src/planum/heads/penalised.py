@@ -13,6 +13,8 @@ Solver = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 #: Added to a diagonal, as a share of it, so that rounding cannot make a matrix indefinite.
 _JITTER = 1e-12
 _TOLERANCE = 1e-10
+_STEP_TOLERANCE = 1e-4  # Of a step of Newton's method, whose error the next step corrects.
+_FEW_COLUMNS = 10  # With so few, each problem's own Hessian is cheaper than sharing one.
 _BLOCK_VALUES = 2**16  # Problems are solved a few at a time, within the processor's cache.
 
 
@@ -40,9 +42,16 @@ def penalised(
 def least_squares(
     design: np.ndarray, ridge: np.ndarray, wanted: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Permutations weigh the rows much alike, so one factorisation nearly solves them all.
+    return _solve(design, ridge, weights, (weights * wanted) @ design, _TOLERANCE)
 
-    It is made for the mean weights, and conjugate gradients correct for each problem's own.
+
+def _solve(
+    design: np.ndarray, ridge: np.ndarray, weights: np.ndarray, slope: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """Each problem's ``slope``, times the inverse of the Hessian that its rows' weights give.
+
+    Permutations weigh the rows much alike, so one factorisation nearly solves them all. It is made
+    for the mean weights, and conjugate gradients correct for each problem's own.
     """
     usual = weights.mean(axis=0)
     scaled = design * np.sqrt(usual)[:, None]
@@ -50,16 +59,19 @@ def least_squares(
     hessian[np.diag_indices_from(hessian)] += ridge + _JITTER * hessian.diagonal()
     root = np.linalg.cholesky(hessian)
     white = solve_triangular(root, design.T, lower=True, check_finite=False)
-    solution = (weights * wanted) @ white.T
-    for block in _blocks(len(wanted), len(design)):
-        solution[block] = _conjugate_gradients(white, weights[block] - usual, solution[block])
+    solution = solve_triangular(root, slope.T, lower=True, check_finite=False).T
+    for block in _blocks(len(weights), len(design)):
+        extra = weights[block] - usual
+        solution[block] = _conjugate_gradients(white, extra, solution[block], tolerance)
     return solve_triangular(root, solution.T, lower=True, trans="T", check_finite=False).T
 
 
-def _conjugate_gradients(white: np.ndarray, extra: np.ndarray, aim: np.ndarray) -> np.ndarray:
+def _conjugate_gradients(
+    white: np.ndarray, extra: np.ndarray, aim: np.ndarray, tolerance: float
+) -> np.ndarray:
     """For each problem, the ``x`` for which ``x + white @ (extra * (x @ white))`` is ``aim``."""
     solution, size = np.zeros_like(aim), np.vecdot(aim, aim)
-    goal, problems, residual, direction = _TOLERANCE**2 * size, np.arange(len(aim)), aim, aim
+    goal, problems, residual, direction = tolerance**2 * size, np.arange(len(aim)), aim, aim
     for _ in range(100 + 20 * len(white)):
         going = size > goal[problems]
         if not going.any():
@@ -80,19 +92,33 @@ def logistic(
     design: np.ndarray, ridge: np.ndarray, wanted: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Newton's method."""
-    coef, columns = np.zeros((len(wanted), design.shape[1])), np.ascontiguousarray(design.T)
-    for block in _blocks(len(wanted), design.size):
-        ideal, weight = (wanted[block] + 1) / 2, weights[block]
-        for _ in range(30):
-            chance = 1 / (1 + np.exp(-(coef[block] @ columns).clip(-300)))
-            curvature = weight * chance * (1 - chance)
-            hessian = (columns * curvature[:, None]) @ columns.T + np.diag(ridge)
-            slope = (weight * (ideal - chance)) @ columns.T - ridge * coef[block]
-            step = np.linalg.solve(hessian, slope[..., None])[..., 0]
-            coef[block] += step
-            if np.abs(step).max() < 1e-4:
-                break
+    blocks = _blocks(len(wanted), len(design))
+    return np.concatenate([_newton(design, ridge, wanted[b], weights[b]) for b in blocks])
+
+
+def _newton(
+    design: np.ndarray, ridge: np.ndarray, wanted: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    coef, going = np.zeros((len(wanted), design.shape[1])), np.arange(len(wanted))
+    for _ in range(30):
+        ideal, weight = (wanted[going] + 1) / 2, weights[going]
+        chance = 1 / (1 + np.exp(-(coef[going] @ design.T).clip(-300)))
+        slope = (weight * (ideal - chance)) @ design - ridge * coef[going]
+        step = _newton_step(design, ridge, weight * chance * (1 - chance), slope)
+        coef[going] += step
+        going = going[np.abs(step).max(axis=1) >= 1e-4]
+        if not len(going):
+            break
     return coef
+
+
+def _newton_step(
+    design: np.ndarray, ridge: np.ndarray, curvature: np.ndarray, slope: np.ndarray
+) -> np.ndarray:
+    if design.shape[1] > _FEW_COLUMNS:
+        return _solve(design, ridge, curvature, slope, _STEP_TOLERANCE)
+    hessians = (design.T.copy() * curvature[:, None]) @ design + np.diag(ridge)
+    return np.linalg.solve(hessians, slope[..., None])[..., 0]
 
 
 def _blocks(n_problems: int, values_each: int) -> list[slice]:
