@@ -9,6 +9,7 @@ from planum.core.errors import PlanumError
 from planum.core.inputs import Layout
 from planum.encoders.base import Encoder
 from planum.functional.fisher import Mixture, fisher_vectors, fit_mixture
+from planum.functional.scaling import mean_and_sd
 from planum.training.datamodule import StudyDataModule
 
 _MAX_COMPONENTS = 256
@@ -67,7 +68,7 @@ class FisherVector(Encoder):
             )
         is_neutral = np.repeat(self._neutral_rows(data), [len(u) for u in utterances])
         reference = frames[is_neutral] if is_neutral.any() else frames
-        centre, scale = reference.mean(0, dtype=np.float64), reference.std(0, dtype=np.float64)
+        centre, scale = mean_and_sd(reference)
         scale[scale < 1e-6] = 1  # Whispered speech has no pitch.
         frames -= centre.astype(frames.dtype)
         frames /= scale.astype(frames.dtype)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
-from numba import njit
 
 from planum.core.errors import PlanumError
 from planum.core.spec import Storable
 from planum.core.targets import Target
+from planum.functional.scaling import mean_and_sd
 
 
 class FittedHead(Protocol):
@@ -82,26 +82,11 @@ class Head(Storable, ABC):
         """What to subtract from each feature, and what to divide it by."""
         if not self.standardise:
             return np.zeros(features.shape[1]), np.ones(features.shape[1])
-        mean, spread = _mean_and_sd(np.ascontiguousarray(features))
+        mean, spread = mean_and_sd(features)
         varies = spread > 1e-12 * np.abs(mean)
         if self.standardise == "together" and varies.any():
             spread[:] = np.sqrt(np.mean(spread[varies] ** 2))
         return mean, np.where(varies, spread, 1.0)
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _mean_and_sd(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of each column, in float64. NumPy would copy the matrix, which takes ten times as long."""
-    n_rows, n_columns = features.shape
-    mean, squares = np.zeros(n_columns), np.zeros(n_columns)
-    for row in range(n_rows):
-        for column in range(n_columns):
-            mean[column] += features[row, column]
-    mean /= n_rows
-    for row in range(n_rows):
-        for column in range(n_columns):
-            squares[column] += (features[row, column] - mean[column]) ** 2
-    return mean, np.sqrt(squares / n_rows)
 
 
 def n_problems(target: Target) -> int:
