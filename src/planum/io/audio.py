@@ -121,7 +121,9 @@ def _mono(read: Read, path: Path, index: int | None, start: int, stop: int) -> n
     block = read(start, stop)
     if len(block) < stop - start:
         raise cut_short(path, (start + len(block)) / stop)
-    if not -100 < block.min(initial=0) <= block.max(initial=0) < 100:
+    if block.dtype == np.int16:  # NumPy converts it five times as fast as libsndfile.
+        block = block * np.float32(2**-15)
+    elif not -100 < block.min(initial=0) <= block.max(initial=0) < 100:
         raise PlanumError(f"{path} holds samples that are NaN or far beyond full scale.")
     if index is not None or block.shape[1] == 1:
         return np.ascontiguousarray(block[:, index or 0])
@@ -184,7 +186,7 @@ def _by_libsndfile(path: Path, channel: Channel) -> _Choice | None:
 
 @contextmanager
 def _open(choice: _Choice) -> Iterator[Read]:
-    """A function from a range of a track's samples to their ``(time, channel)`` values."""
+    """A function from a range of a track's samples to ``(time, channel)``, in float32 or int16."""
     if choice.by_libsndfile:
         with soundfile.SoundFile(choice.track.path) as file:
             yield partial(_read_plain, file)
@@ -195,6 +197,5 @@ def _open(choice: _Choice) -> Iterator[Read]:
 
 def _read_plain(file: soundfile.SoundFile, start: int, stop: int) -> np.ndarray:
     file.seek(start)
-    if file.subtype == "PCM_16":  # NumPy converts five times as fast as libsndfile.
-        return file.read(stop - start, "int16", always_2d=True) * np.float32(2**-15)
-    return file.read(stop - start, "float32", always_2d=True)
+    dtype = "int16" if file.subtype == "PCM_16" else "float32"
+    return file.read(stop - start, dtype, always_2d=True)

@@ -58,6 +58,11 @@ def file_bytes(path: Path) -> Iterator[mmap.mmap]:
         yield content
 
 
+def is_wav(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_WAV.match(file.read(12)))
+
+
 def cut_short(path: Path, share: float) -> PlanumError:
     return PlanumError(
         f"{path} is cut short: it holds {max(share, 0):.0%} of what its header promises. "

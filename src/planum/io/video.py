@@ -7,7 +7,7 @@ from typing import Any
 import av
 import numpy as np
 
-from planum.io.containers import open_media, packets
+from planum.io.containers import is_wav, open_media, packets
 from planum.io.files import reading
 
 
@@ -23,8 +23,10 @@ def start_s(stream: Any) -> float:
 
 def has_pictures(path: Path) -> bool:
     """False too for a file that cannot be read: its own reader says why."""
-    with suppress(OSError, av.FFmpegError), open_media(path) as container:
-        return picture_stream(container) is not None
+    with suppress(OSError, av.FFmpegError):
+        if not is_wav(path):  # It holds none, and FFmpeg is slow to open one.
+            with open_media(path) as container:
+                return picture_stream(container) is not None
     return False
 
 
