@@ -10,6 +10,7 @@ from itertools import product
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import convert_conv3d_weight_memory_format
 
 from planum.nn.precision import has_bfloat16
 
@@ -47,7 +48,8 @@ class CompactNetwork(nn.Module):
             nn.ReLU(),
             nn.Conv3d(channels, channels, 3, padding=1),
             nn.ReLU(),
-        ).to(memory_format=torch.channels_last_3d)
+        )
+        convert_conv3d_weight_memory_format(self.convolutions, torch.channels_last_3d)
         reach = [2 * size for size in pool]
         sites = F.max_pool3d(mask[None].float(), reach, ceil_mode=True).flatten().nonzero()[:, 0]
         self.register_buffer("sites", sites, persistent=False)
@@ -91,7 +93,7 @@ class PaperNetwork(nn.Module):
                 shape = _pooled(shape)
             layers.append(nn.ReLU())
         self.convolutions = nn.Sequential(*layers)
-        self.convolutions.to(memory_format=torch.channels_last_3d)
+        convert_conv3d_weight_memory_format(self.convolutions, torch.channels_last_3d)
         layers = []
         for n_in, n_out in ((64 * math.prod(shape), 2000), (2000, 1000), (1000, N_FEATURES)):
             layers += [nn.Linear(n_in, n_out), nn.ReLU(), nn.Dropout(0.25)]
