@@ -62,6 +62,12 @@ def room_of_one_class(rng, n, effect=0.0):
     return np.column_stack([4 * (classes == 0), effect * (classes == 1)]), columns
 
 
+def heard_room(rng, n):
+    """Both groups use both rooms alike, and the room moves the feature that holds the effect."""
+    far = uneven(n, 0.5)
+    return 2 * groups(n) + 1.5 * far, measured(rng, far)
+
+
 def softer_patients(rng, n, named=False):
     """One room, in which patients speak 1 SD more softly."""
     columns = measured(rng, np.zeros(n))
@@ -164,6 +170,7 @@ DESIGNS = {
     "true: beside a named 80/20 room, 40": (partial(room, share=0.8, effect=3.0, named=True), 40),
     "true: beside an 80/20 room, 40": (partial(room, share=0.8, effect=3.0), 40),
     "true: beside a 50/50 room, 40": (partial(room, share=0.5, effect=3.0), 40),
+    "true: in the feature that a 50/50 room moves, 120": (heard_room, 120),
     "true: beside the room of one class in three, 60": (partial(room_of_one_class, effect=3.0), 60),
     "true: softer patients, 40": (softer_patients, 40),
     "true: softer patients in a named room, 40": (partial(softer_patients, named=True), 40),

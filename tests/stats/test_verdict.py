@@ -217,6 +217,21 @@ def test_in_a_large_study_a_link_can_be_too_faint_for_a_room_to_explain_the_resu
     assert bool(room_doubt(units, labels + noise * [-1, 1], conditions, [])) == expected
 
 
+@pytest.mark.parametrize(("same_room", "is_doubted"), [(0.6, True), (0.5, False)])
+def test_scores_that_hear_a_room_are_doubted_unless_the_groups_share_it_alike(
+    same_room, is_doubted
+):
+    rng, rows = np.random.default_rng(3), np.arange(400)
+    labels, far = Classes(("A", "B")).ideal_scores(rows % 2), verdicts.uneven(400, same_room)
+    units = Units(rows, labels, rows, ("A", "B"))
+    # Both groups get the same noise, so that the label's link is only what the rooms give it.
+    conditions = (0.6 * far + rng.normal(size=200).repeat(2))[:, None]
+    scores = far + 0.1 * rng.normal(size=400) + (0 if is_doubted else rows % 2)
+    scores = scores[:, None] * [-1, 1]
+    assert units.association(conditions).share < 0.1 * units.partial(scores).r ** 2
+    assert bool(room_doubt(units, scores, conditions, [])) == is_doubted
+
+
 def test_a_class_with_a_faint_room_of_its_own_is_set_aside_and_the_others_decide():
     true = run(designed("true: beside the room of one class in three, 60")).metrics
     assert (true["verdict"], true["checks"][-1]["set_aside"]) == ("effect", ["A"])

@@ -185,7 +185,8 @@ def _room(checks: Sequence[Metrics]) -> Iterator[str]:
     for check in filter(_is_room, checks):
         if check["could_explain"]:
             yield (
-                f"The recording conditions explain {check['label_share']:.0%} of the label. They "
+                "The label or the model's scores follow the recording conditions, which explain "
+                f"{check['label_share']:.0%} of the label. They "
                 "measure a room only roughly, so a room or a microphone that differs between the "
                 "recordings could explain as much as the model does. If you know both for every "
                 "row, give the manifest a room and a microphone column, even if they never change. "

@@ -15,6 +15,8 @@ from planum.stats.conditional import Association, Partial, Units
 
 #: The least share of a difference between rooms that the conditions are trusted to show.
 SHOWN_SHARE = 0.1
+#: The scores' link sets the bound only if it is this clear, since it is a second chance to doubt.
+_HEARD_P = 0.01
 
 
 @dataclass(frozen=True)
@@ -73,4 +75,10 @@ def _suspicious_link(
     found = units.partial(scores, named)
     if not link or not found or min(link.p_value, (heard or link).p_value) >= ALPHA:
         return None
-    return link if link.share / SHOWN_SHARE >= found.r**2 else None
+    share = link.share
+    if heard and heard.p_value < _HEARD_P:
+        # A room that both groups used alike only blurs the scores, so allowing for it raises r.
+        left = units.partial(scores, [*named, conditions])
+        if left and left.r < found.r:
+            share = max(share, heard.share)
+    return link if share / SHOWN_SHARE >= found.r**2 else None
