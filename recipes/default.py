@@ -1,5 +1,6 @@
 """The default inverter: a small network learns `whisper`'s tracks, then to keep the room out."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -57,6 +58,13 @@ STAGES = {
         SpectrumLoss(weight=10, consistency=2, pairs=16, pair_s=10.4),
     ),
 }
+# The last stage hears new copies, with pauses. It restores the response to slowed speech, and its
+# lighter spectrum loss lets the tracks return towards the teacher's.
+HALTING = replace(AUGMENTATION, pauses=0.5)
+TEMPO_STAGE = (
+    Schedule(epochs=15, learning_rate=0.0015, optimiser="muon"),
+    SpectrumLoss(weight=2, consistency=0.4, tempo=0.15, pairs=12, pair_s=10.4),
+)
 
 
 def default(data: Path, workspace: Workspace, trainers: Trainers, folder: Path) -> SpeechInverter:
@@ -76,8 +84,14 @@ def default(data: Path, workspace: Workspace, trainers: Trainers, folder: Path) 
     torch.manual_seed(0)
     inverter = SpeechInverter(partial(LogMel), NETWORK, corpus.channels)
     inverter.scale[n_tract:] = torch.tensor(scale[n_tract:])
-    files = cached_features(corpus, inverter, AUGMENTATION, 0, workspace, paired=True)
-    examples = Examples([files[row] for row in rows], [each / scale for each in targets])
+
+    def copies(augmentation: Augmentation, seed: int) -> Examples:
+        files = cached_features(corpus, inverter, augmentation, seed, workspace, paired=True)
+        return Examples([files[row] for row in rows], [each / scale for each in targets])
+
+    examples = copies(AUGMENTATION, 0)
     for name, (schedule, loss) in STAGES.items():
         fit(inverter, examples, schedule, loss, trainers, 0, folder / f"{name}.ckpt")
+    examples = copies(HALTING, 1)
+    fit(inverter, examples, *TEMPO_STAGE, trainers, 0, folder / "tempo.ckpt")
     return inverter

@@ -24,6 +24,7 @@ augmentation:
   _target_: planum.inversion.augmentation.Augmentation
   copies: 4
   stretch: 0.15
+  pauses: 0.0
   room: 0.3
   noise: 0.4
   narrow_band: 0.1
@@ -48,6 +49,7 @@ spectrum_loss:
   _target_: planum.inversion.spectrum_loss.SpectrumLoss
   weight: 0.0 # 0 is off
   consistency: 0.0
+  tempo: 0.0
   pairs: 8
   pair_s: 5.2
   delays_frames: [1, 3, 7]

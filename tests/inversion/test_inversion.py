@@ -132,6 +132,37 @@ def test_a_pair_is_one_stretch_degraded_and_clean(job, corpus):
         assert (features[:3] != features[3:]).any(2).all(), "a batch has one condition"
 
 
+def test_targets_stand_still_in_a_pause(job, corpus):
+    halting = Augmentation(copies=1, stretch=0, pauses=1, room=0, noise=0, narrow_band=0)
+    one = replace(corpus, table=corpus.table[:1])
+    files = cached_features(one, SpeechInverter.pretrained(), halting, 0, job.workspace)
+    n_frames = corpus.targets[0].shape[1]
+    clock = np.arange(n_frames, dtype=np.float32)[None]
+    features, targets = Examples(files, [clock]).draw(np.random.default_rng(0), 16, n_frames + 150)
+    longest = targets.isfinite().sum((1, 2)).argmax()
+    held = targets[longest, :, 0].diff() == 0
+    assert held.sum() >= 10 and targets[longest].nan_to_num().max() == n_frames - 1
+    levels = features[longest, :-1].mean(1)
+    assert levels[held].median() < levels[~held].quantile(0.25)
+
+
+def test_the_tempo_term_teaches_tracks_to_slow_with_the_speech(job, corpus, no_report):
+    rooms = Augmentation(copies=1, room=1, noise=1)
+    enough = Schedule(epochs=6, batch_size=2, learning_rate=0.01)
+    network = partial(TractNetwork, width=32, dilations=(1, 2))
+    tuning = replace(job, network=network, augmentation=rooms, schedule=enough)
+    files = cached_features(corpus, SpeechInverter.pretrained(), rooms, 0, job.workspace)
+    features = Examples(files, corpus.targets).draw_pairs(np.random.default_rng(0), 16, 520)[0].mT
+
+    def shift(tempo):
+        loss = SpectrumLoss(weight=1e-9, tempo=tempo, pairs=8)
+        model = replace(tuning, spectrum_loss=loss).run().inverter
+        with torch.no_grad():
+            return SpectrumLoss(tempo=1).of_tempo(model, features, model(features), 0)
+
+    assert shift(1) < 0.7 * shift(0)
+
+
 def test_the_spectrum_loss_brings_the_spectra_of_pairs_together(job, corpus, no_report):
     rooms = Augmentation(copies=1, room=1, noise=1)
     # A file's bytes seed its rooms, so they vary with the libraries. This is enough for any draw.

@@ -11,7 +11,7 @@ from planum.functional.rooms import microphone, reverberate
 from planum.functional.tdec import Delays
 from planum.inversion.augmentation import Augmentation
 from planum.inversion.codecs import CODECS, through_codec
-from planum.inversion.spectrum_loss import SpectrumLoss, squared_shift
+from planum.inversion.spectrum_loss import SpectrumLoss, slowed, squared_shift
 from planum.studies.simulated.voice import speak, wander
 
 
@@ -31,8 +31,30 @@ def test_the_shift_matches_numpy():
     assert squared_shift(torch.tensor(tracks), Delays(2, 3)).item() == pytest.approx(expected)
 
 
+def test_a_slowed_sine_has_a_lower_frequency():
+    phases = 2 * torch.pi * 5 * torch.arange(200) / 100
+    torch.testing.assert_close(
+        slowed(phases.sin(), 0.8)[2:], (0.8 * phases).sin()[2:], atol=1e-3, rtol=0
+    )
+
+
+def test_the_tempo_term_counts_only_dynamics_that_are_the_networks_own():
+    noise = np.random.default_rng(0).normal(size=(8, 6, 1040))
+    features, loss = torch.tensor(gaussian_filter1d(noise, 2)), SpectrumLoss(tempo=1)
+
+    def mixing(rows):
+        return rows + 0.5 * rows.flip(1)
+
+    def echoing(rows):
+        return rows + rows.roll(7, -1)
+
+    assert loss.of_tempo(mixing, features, mixing(features), 0) == pytest.approx(0, abs=1e-9)
+    assert loss.of_tempo(echoing, features, echoing(features), 0) > 0.1
+
+
 @pytest.mark.parametrize(
-    "settings", [{"weight": -1}, {"pairs": 1}, {"pair_s": 2}, {"delays_frames": [15]}]
+    "settings",
+    [{"weight": -1}, {"tempo": -1}, {"pairs": 1}, {"pair_s": 2}, {"delays_frames": [15]}],
 )
 def test_an_impossible_loss_is_refused(settings):
     with pytest.raises(PlanumError, match="Expected"):
@@ -68,6 +90,18 @@ def test_every_effect_at_once_keeps_the_length(speech):
     )
     assert heard.shape == speech.shape and np.isfinite(heard).all() and heard.any()
     assert re.fullmatch(r"room of .* s at .* dB, noise at \d0 dB, narrow band, codec", condition)
+
+
+def test_a_pause_is_quiet_and_falls_at_the_quietest_moment():
+    rng = np.random.default_rng(0)
+    speech = rng.normal(size=48_000).astype(np.float32)
+    speech[16_000:17_120] *= 0.01  # Frames 100 to 106.
+    halting, frames = Augmentation(pauses=1).paused(speech, rng)
+    n_held = len(frames) - 300
+    assert 10 <= n_held <= 150
+    assert frames.tolist() == [*range(103), *[103] * n_held, *range(103, 300)]
+    expected = np.insert(speech, 103 * 160, np.zeros(n_held * 160))
+    assert (halting - expected).std() < 10 ** (-30 / 20)
 
 
 def test_a_telephone_leaves_only_its_band():

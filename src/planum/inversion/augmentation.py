@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import soxr
+from scipy.ndimage import uniform_filter1d
 
 from planum.core.errors import PlanumError
 from planum.core.rates import RATE_HZ
 from planum.functional import rooms
 from planum.inversion.codecs import through_codec
+
+_FRAME_SAMPLES = RATE_HZ // 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +24,8 @@ class Augmentation:
         How many, beside the recording itself. They are cached, and held in memory.
     stretch
         The most by which one is sped up or slowed, which also scales the tract and the pitch.
+    pauses
+        The share in which the speaker halts about every 3 s, for 0.1 to 1.5 s.
     room, noise, narrow_band
         The shares that get reverberation, noise at 5 to 30 dB, and a narrow band.
     longest_decay_s
@@ -38,6 +43,7 @@ class Augmentation:
 
     copies: int = 4
     stretch: float = 0.15
+    pauses: float = 0.0
     room: float = 0.6
     noise: float = 0.7
     narrow_band: float = 0.2
@@ -49,7 +55,7 @@ class Augmentation:
     telephone: float = 0.0
 
     def __post_init__(self) -> None:
-        shares = (2 * self.stretch, self.room, self.noise, self.narrow_band)
+        shares = (2 * self.stretch, self.pauses, self.room, self.noise, self.narrow_band)
         shares_too = (self.furnished, self.murmur, self.microphone, self.codec, self.telephone)
         if not (0 <= self.copies <= 1000 and all(0 <= s <= 1 for s in (*shares, *shares_too))):
             raise PlanumError(
@@ -62,6 +68,20 @@ class Augmentation:
         """Speech at 16 kHz from another mouth, and how many times as fast it is."""
         speed = round((1 + self.stretch) ** rng.uniform(-1, 1), 2)
         return soxr.resample(speech, RATE_HZ * speed, RATE_HZ, "MQ"), speed
+
+    def paused(self, speech: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Speech with pauses at its quietest moments, and the frame of ``speech`` at each frame."""
+        frames = np.arange(len(speech) // _FRAME_SAMPLES)
+        if not _happens(self.pauses, rng):
+            return speech, frames
+        samples = speech[: len(frames) * _FRAME_SAMPLES].reshape(len(frames), -1)
+        power = uniform_filter1d(np.square(samples).mean(1), 7)
+        phrases = np.array_split(frames, max(1, round(len(frames) / 300)))
+        quietest = [phrase[power[phrase].argmin()] for phrase in phrases]
+        held = np.repeat(quietest, rng.integers(10, 150, len(quietest)))
+        halting = np.insert(samples, held, 0, axis=0).ravel()
+        hiss = rooms.coloured_noise(len(halting), rng, rng.uniform(0, 2))
+        return rooms.mix(halting, hiss, rng.uniform(30, 60)), np.insert(frames, held, held)
 
     def degraded(self, speech: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, str]:
         """The same speech recorded elsewhere, and roughly how: the name of its condition."""

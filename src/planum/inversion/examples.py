@@ -50,18 +50,22 @@ def _copies(
     def features(sound: np.ndarray) -> np.ndarray:
         return hearing.inverter.features([sound], RATE_HZ)[0].T.half().numpy(force=True)
 
-    speech, speeds, conditions = read_sound(audio, RATE_HZ), [1.0], [""]
+    speech, conditions = read_sound(audio, RATE_HZ), [""]
     rng = np.random.default_rng([seed, int(file_digest(audio), 16)])
     yield "0", features(speech)
     for copy in range(1, augmentation.copies + 1):
         clean, speed = augmentation.stretched(speech, rng)
+        clean, frames = augmentation.paused(clean, rng)
         heard, condition = augmentation.degraded(clean, rng)
-        speeds.append(speed)
+        if condition and len(frames) > frames[-1] + 1:
+            condition += ", pauses"
         conditions.append(condition)
-        yield str(copy), features(heard)
+        found = features(heard)
+        yield str(copy), found
+        # A front end that resamples may round to one frame more or less.
+        yield f"{copy} frames", speed * frames.take(np.arange(len(found)), mode="clip")
         if paired:
             yield f"{copy} clean", features(clean)
-    yield "speeds", np.array(speeds)
     yield "conditions", np.array(conditions)
 
 
@@ -104,14 +108,14 @@ class Examples:
         copies = []
         for path, tracks in zip(self.files, self.targets, strict=True):
             with np.load(path) as entry:
-                conditions = entry["conditions"]
-                for copy, speed in enumerate(entry["speeds"]):
+                for copy, condition in enumerate(entry["conditions"]):
                     heard = entry[str(copy)]
-                    then, now = np.arange(tracks.shape[1]), speed * np.arange(len(heard))
+                    then = np.arange(tracks.shape[1])
+                    now = entry.get(f"{copy} frames", np.arange(len(heard)))
                     stretched = np.array([np.interp(now, then, each) for each in tracks])
                     arrays = (heard, entry.get(f"{copy} clean", heard), stretched.T)
                     heard, clean, targets = (torch.from_numpy(each).half() for each in arrays)
-                    copies.append(_Copy(heard, clean, targets, conditions[copy]))
+                    copies.append(_Copy(heard, clean, targets, condition))
         return copies
 
     @cached_property

@@ -119,14 +119,20 @@ class _Training(LightningModule):
         n_frames = round(100 * self.schedule.stretch_s)
         return self.examples.draw(rng, self.schedule.batch_size, n_frames)
 
-    def training_step(self, batch: list[Tensor], index: int) -> Tensor:
-        features, targets = batch
+    def forward(self, features: Tensor) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device.type)):
-            predicted = self.network(features.mT).mT
-        loss = track_loss(predicted.float(), targets)
+            return self.network(features).float()
+
+    def training_step(self, batch: list[Tensor], index: int) -> Tensor:
+        features, targets = batch[0].mT, batch[1]
+        tracks = self(features)
+        loss = track_loss(tracks.mT, targets)
         self._log("train_loss", loss)
         if self.spectrum_loss.is_on:
-            shift = self.spectrum_loss(predicted.float().mT, self.global_step)
+            shift = self.spectrum_loss(tracks, self.global_step)
+            if self.spectrum_loss.tempo:
+                clean = features.chunk(2)[1], tracks.chunk(2)[1]
+                shift = shift + self.spectrum_loss.of_tempo(self, *clean, self.global_step)
             self._log("spectrum_loss", shift)
             loss = loss + shift
         return loss

@@ -1,10 +1,11 @@
 """A loss through the TDEC layer, which keeps a room out of an inverter's eigenspectrum.
 
 On squared error alone, an inverter hedges when it is unsure. Its tracks are then smoother in a
-room, and their spectrum looks like that of slowed speech.
+room, and their spectrum looks like that of slowed speech. One that is only kept from hearing rooms
+loses some of its response to slowed speech too, so a second term restores that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -18,6 +19,7 @@ from planum.nn.tdec import log_spectrum
 
 _SHORT_FRAMES = 130
 _PAPER = Delays(7, 15)
+_PACES = (0.75, 0.8, 0.85, 0.9)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,8 @@ class SpectrumLoss:
         Beside the loss on tracks. 0 turns it off.
     consistency
         The weight of the squared difference between a pair's tracks.
+    tempo
+        The weight of `of_tempo`, by which slower speech must give tracks that are slower alike.
     pairs, pair_s
         How many are in a batch, and how long, in place of ``batch_size`` and ``stretch_s``.
     delays_frames, n_delays
@@ -41,6 +45,7 @@ class SpectrumLoss:
 
     weight: float = 0.0
     consistency: float = 0.0
+    tempo: float = 0.0
     pairs: int = 8
     pair_s: float = 5.2
     delays_frames: Sequence[int] = (1, 3, 7)
@@ -48,7 +53,7 @@ class SpectrumLoss:
 
     def __post_init__(self) -> None:
         sizes_fit = 2 <= self.pairs <= 512 and 5.2 <= self.pair_s <= 30
-        if not (self.weight >= 0 and self.consistency >= 0 and sizes_fit):
+        if not (self.weight >= 0 and self.consistency >= 0 and self.tempo >= 0 and sizes_fit):
             raise PlanumError(
                 f"Found {self}. Expected weights of 0 or more, and 2 to 512 pairs of 5.2 to 30 s."
             )
@@ -78,6 +83,29 @@ class SpectrumLoss:
         return self.weight * torch.stack(shifts).mean() + self.consistency * mse_loss(
             degraded, clean
         )
+
+    def of_tempo(
+        self, network: Callable[[Tensor], Tensor], features: Tensor, tracks: Tensor, step: int
+    ) -> Tensor:
+        """The shift of the paper's spectrum between tracks of slowed speech and slowed tracks.
+
+        ``tracks`` is ``network(features)``. Steps take paces of 75% to 90% in turn.
+        """
+        pace = _PACES[step % len(_PACES)]
+        both = torch.cat([network(slowed(features, pace)), slowed(tracks, pace)])
+        return self.tempo * squared_shift(both[:, : len(TRACT_VARIABLES)], _PAPER)
+
+
+def slowed(values: Tensor, pace: float) -> Tensor:
+    """The start of (..., frame) at a pace under 1, in as many frames, by a Catmull-Rom spline.
+
+    Straight lines between frames would also smooth the values.
+    """
+    n_frames = values.shape[-1]
+    times = pace * torch.arange(n_frames, device=values.device)
+    a, b, c, d = (values[..., (times.long() + k).clamp(0, n_frames - 1)] for k in (-1, 0, 1, 2))
+    t = times.frac()
+    return b + t / 2 * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)))
 
 
 def squared_shift(tracks: Tensor, delays: Delays) -> Tensor:
