@@ -18,7 +18,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 
-from benchmarks.toy_studies import Columns, experiment, fold_loop, people, runs
+from benchmarks.toy_studies import Columns, experiment, fold_loop, people, runs, table_of
 from planum.core.vote import decide
 from planum.core.workers import Workers
 from planum.evaluation.protocols import Protocol
@@ -60,6 +60,23 @@ def beside_noise(size, effect, seed):
     return people("between", size, effect, seed).assign(b_0=noise["b_0"], b_1=noise["b_1"])
 
 
+def many_features(size, effect, seed):
+    """Two samples of each person, with 100 features, of which ten hold the effect."""
+    rng, subjects = np.random.default_rng(seed), np.arange(size).repeat(2)
+    features = rng.normal(size=(size, 100))[subjects] + 0.5 * rng.normal(size=(2 * size, 100))
+    features[:, :10] += effect * (subjects % 2)[:, None]
+    return table_of(np.array(["A", "B"])[subjects % 2], subjects, a=features)
+
+
+def acted(size, effect, seed):
+    """Everyone acts four classes six times, each partly in a way of their own, in 40 features."""
+    rng, (subjects, turns) = np.random.default_rng(seed), np.divmod(np.arange(24 * size), 24)
+    shared = effect * np.eye(4, 40) * (1 + 0.25 * rng.normal(size=(size, 1, 1)))
+    features = (shared + rng.normal(size=(size, 4, 40)))[subjects, turns % 4]
+    features += 0.5 * rng.normal(size=(size, 40))[subjects] + rng.normal(size=features.shape)
+    return table_of(np.array(list("ABCD"))[turns % 4], subjects, a=features)
+
+
 between, within = partial(people, "between"), partial(people, "within", n_samples=20)
 mixed, visits, ratings = (partial(people, d, n_samples=2) for d in ("mixed", "visits", "rating"))
 NETWORK = {"views": {"a": Columns(candidates=(Perceptron,))}, "protocol": Protocol(n_folds=3)}
@@ -74,11 +91,13 @@ DESIGNS = {
     "between, 40, fused": Design(between, 40, 1.0, FUSED),
     "between, 40, fused, stronger": Design(between, 40, 1.2, FUSED),
     "between, 40, fused with noise": Design(beside_noise, 40, 1.0, FUSED),
+    "between, 40, many features": Design(many_features, 40, 1.2),
     "visits, 24, null": Design(visits, 24),
     "mixed, 16, null": Design(mixed, 16),
     "within, 10, null": Design(within, 10),
     "within, 10, weak": Design(within, 10, 1.0),
     "within, 10, strong": Design(within, 10, 3.0),
+    "within, 10, four classes": Design(acted, 10, 3.0),
     "ratings, 12, null": Design(ratings, 12, 0, RIDGE),
     "ratings, 24, weak": Design(ratings, 24, 0.5, RIDGE),
     "time series, 4 runs, null": Design(partial(runs, n_blocks=8), 4),

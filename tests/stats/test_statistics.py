@@ -69,9 +69,14 @@ def test_without_training_variance_the_interval_is_wilsons(right, n):
     np.testing.assert_allclose(decisions(right, n, True).interval(), expected, atol=0.005)
 
 
-def test_fixed_predictions_count_as_half_as_many_subjects():
-    expected = binomtest(70, 100).proportion_ci(method="wilson")
-    np.testing.assert_allclose(decisions(140, 200, False).interval(), expected, atol=0.005)
+@pytest.mark.parametrize(("right", "worth"), [(50, 80), (100, 100), (150, 117), (200, 200)])
+def test_fixed_predictions_count_as_fewer_subjects_the_worse_they_score(right, worth):
+    fewer, whole = (
+        np.ptp(binomtest(round(right * n / 200), n).proportion_ci(method="wilson"))
+        for n in (worth, 200)
+    )
+    fixed, refitted = (np.ptp(decisions(right, 200, own).interval()) for own in (False, True))
+    assert fixed / refitted == pytest.approx(fewer / whole, rel=0.015)
 
 
 def test_a_paired_difference_has_the_binomial_error_of_the_discordant_rows():

@@ -44,7 +44,7 @@ def subject_metrics(
         return found | {"r_centred": score.observed, "p_value": score.p_value()}
     if rows["label"].nunique() < 2:
         return found
-    area = replace(score, predicted=means, measure=target.auc)
+    area = replace(score, predicted=means, measure=target.auc, chance=0.5)
     found |= {"auc": area.observed, "auc_interval": area.interval(), "p_value": area.p_value()}
     return found | _rates(target, np.array(found["confusion"]), score)
 

@@ -18,7 +18,7 @@ Measure = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 _MOST_REPLICATES = 100_000
 
 # Each subject's label acts twice in cross-validation: as a test and in the others' training.
-# Fixed predictions show only the first, so their variance is doubled.
+# Fixed predictions show only the first, so at chance their variance is doubled.
 _TRAINING_FACTOR = 2.0
 
 
@@ -86,8 +86,9 @@ class ResampledScore:
         What bears each row's label. By default it is the row's draw.
     cross_validated
         False where the system was trained on other people, so that training adds no variance.
-    measure
-        The score, if not the target's headline. ``predicted`` is then whatever it takes.
+    measure, chance
+        The score and its value by guessing, if not the target's headline. ``predicted`` is then
+        whatever it takes.
     """
 
     predicted: np.ndarray
@@ -98,6 +99,7 @@ class ResampledScore:
     units: np.ndarray | None = None
     cross_validated: bool = True
     measure: Measure | None = None
+    chance: float | None = None
 
     @classmethod
     def of(
@@ -151,7 +153,7 @@ class ResampledScore:
             scores = self._scores(self.replicates.bootstraps, rows, refitted)
             return self.target.stabilised(scores, score, n)
 
-        variance = self._variance(bootstraps, rows, self.refitted)
+        variance = self._variance(bootstraps, rows, self.refitted, self._training_factor())
         return self.target.interval(score, variance, n, stdtrit(self._sizes(rows)[1], 0.975))
 
     def against(self, other: "ResampledScore") -> dict[str, Any] | None:
@@ -167,7 +169,8 @@ class ResampledScore:
         found = {"n": int(rows.sum()), "difference": difference}
         if not self.replicates.n_bootstraps:
             return found | {"interval": None, "p_value": None}
-        variance = self._variance(differences, rows, self.refitted and other.refitted)
+        refitted = self.refitted and other.refitted
+        variance = self._variance(differences, rows, refitted, _TRAINING_FACTOR)
         error, freedom = np.sqrt(variance + 0.25 / self._n_units(rows) ** 2), self._sizes(rows)[1]
         half = stdtrit(freedom, 0.975) * error
         return found | {
@@ -191,10 +194,24 @@ class ResampledScore:
     def _n_units(self, rows: np.ndarray) -> int:
         return len(np.unique((self.draws if self.units is None else self.units)[rows]))
 
+    def _training_factor(self) -> float:
+        """Two at chance and one for a perfect score, which other training people would not change.
+
+        The course between is the cautious side of simulations. A score below chance is the work of
+        training, and gets more than two.
+        """
+        chance = self.target.chance if self.chance is None else self.chance
+        error_share = max(1 - self.observed, 0) / (1 - chance)
+        return 1 + (_TRAINING_FACTOR - 1) * max(error_share, np.sqrt(error_share))
+
     def _variance(
-        self, bootstraps: Callable[[bool], np.ndarray], rows: np.ndarray, refitted: bool
+        self,
+        bootstraps: Callable[[bool], np.ndarray],
+        rows: np.ndarray,
+        refitted: bool,
+        training_factor: float,
     ) -> float:
-        """From ``bootstraps(refitted)``.
+        """From ``bootstraps(refitted)``. The ``training_factor`` stands in for refits.
 
         Fixed predictions miss the variance of training. Refits overstate it, because a bootstrap
         leaves out a third of the people. The mean of the two has the right coverage.
@@ -204,7 +221,7 @@ class ResampledScore:
         if refitted:
             variance = (variance + np.nanvar(bootstraps(True), ddof=1)) / 2
         elif self.cross_validated:
-            variance *= _TRAINING_FACTOR
+            variance *= training_factor
         return float(variance * n / freedom)
 
 
