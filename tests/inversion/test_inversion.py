@@ -158,7 +158,7 @@ def test_the_tempo_term_teaches_tracks_to_slow_with_the_speech(job, corpus, no_r
         loss = SpectrumLoss(weight=1e-9, tempo=tempo, pairs=8)
         model = replace(tuning, spectrum_loss=loss).run().inverter
         with torch.no_grad():
-            return SpectrumLoss(tempo=1).of_tempo(model, features, model(features), 0)
+            return SpectrumLoss(weight=1, tempo=1).of_tempo(model, features, model(features), 0)
 
     assert shift(1) < 0.7 * shift(0)
 

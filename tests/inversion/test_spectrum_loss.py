@@ -40,7 +40,7 @@ def test_a_slowed_sine_has_a_lower_frequency():
 
 def test_the_tempo_term_counts_only_dynamics_that_are_the_networks_own():
     noise = np.random.default_rng(0).normal(size=(8, 6, 1040))
-    features, loss = torch.tensor(gaussian_filter1d(noise, 2)), SpectrumLoss(tempo=1)
+    features, loss = torch.tensor(gaussian_filter1d(noise, 2)), SpectrumLoss(weight=1, tempo=1)
 
     def mixing(rows):
         return rows + 0.5 * rows.flip(1)
@@ -59,6 +59,12 @@ def test_the_tempo_term_counts_only_dynamics_that_are_the_networks_own():
 def test_an_impossible_loss_is_refused(settings):
     with pytest.raises(PlanumError, match="Expected"):
         SpectrumLoss(**settings)
+
+
+@pytest.mark.parametrize("term", ["consistency", "tempo"])
+def test_a_term_that_would_be_ignored_is_refused(term):
+    with pytest.raises(PlanumError, match="Expected a weight above 0"):
+        SpectrumLoss(**{term: 1})
 
 
 @pytest.mark.parametrize("name", CODECS)

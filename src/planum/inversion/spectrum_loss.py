@@ -32,7 +32,7 @@ class SpectrumLoss:
     Parameters
     ----------
     weight
-        Beside the loss on tracks. 0 turns it off.
+        Beside the loss on tracks. 0 turns it off, and the next two must then be 0 too.
     consistency
         The weight of the squared difference between a pair's tracks.
     tempo
@@ -56,6 +56,11 @@ class SpectrumLoss:
         if not (self.weight >= 0 and self.consistency >= 0 and self.tempo >= 0 and sizes_fit):
             raise PlanumError(
                 f"Found {self}. Expected weights of 0 or more, and 2 to 512 pairs of 5.2 to 30 s."
+            )
+        if (self.consistency or self.tempo) and not self.is_on:
+            raise PlanumError(
+                f"Found {self}. Expected a weight above 0, without which consistency and tempo "
+                "have no effect."
             )
         spans = [Delays(delay, self.n_delays).span for delay in self.delays_frames]
         if not spans or max(spans) > _SHORT_FRAMES // 2:
