@@ -174,6 +174,9 @@ def test_a_covariate_whose_gaps_give_the_label_away_confounds_the_result(name, c
     assert metrics["verdict"] == "confounded"
     assert f"the lack of a value for {column} could account" in metrics["summary"][0]
     assert f"Where {column} is missing" in " ".join(metrics["summary"])
+    only_gaps = f"but the lack of a value for {column} could" in metrics["summary"][0]
+    assert only_gaps == ("80%" not in name)  # There the known ages differ too.
+    assert ("With the gaps filled" in " ".join(metrics["summary"])) == only_gaps
     assert run(table, covariates=[], protocol=Protocol(n_folds=5)).metrics["verdict"] == "effect"
 
 

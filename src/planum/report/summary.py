@@ -199,14 +199,20 @@ def _room(checks: Sequence[Metrics]) -> Iterator[str]:
             )
 
 
+def _single_doubts(checks: Sequence[Metrics]) -> list[Metrics]:
+    """The confounds that could each account for the result alone."""
+    confounds = [check for check in checks if check["kind"] == "confound"]
+    return [check for check in confounds if check["could_explain"] and len(check["given"]) == 1]
+
+
+def _is_gap(check: Metrics) -> bool:
+    """Whether it is given the empty cells of a manifest's column."""
+    return check["given"][0].startswith(wording.MISSING) and not check["measured"]
+
+
 def _gaps(checks: Sequence[Metrics]) -> Iterator[str]:
-    names = [
-        wording.confound(name.removeprefix(wording.MISSING))
-        for check in checks
-        if check["could_explain"] and not check["measured"] and len(check["given"]) == 1
-        if (name := check["given"][0]).startswith(wording.MISSING)
-    ]
-    if names:
+    gaps = filter(_is_gap, _single_doubts(checks))
+    if names := [wording.confound(gap["given"][0].removeprefix(wording.MISSING)) for gap in gaps]:
         yield (
             f"Where {wording.joined(names, 'or')} is missing, the verdict cannot allow for it. "
             "Fill in the gaps, with 0 or none where it does not apply. If a column is no confound, "
@@ -215,7 +221,10 @@ def _gaps(checks: Sequence[Metrics]) -> Iterator[str]:
 
 
 def _way_out(metrics: Metrics) -> Iterator[str]:
-    if metrics["verdict"] == "confounded":
+    doubts = _single_doubts(metrics["checks"])
+    if doubts and all(map(_is_gap, doubts)):
+        yield "There may still be a true effect. With the gaps filled, this study might show it."
+    elif metrics["verdict"] == "confounded":
         yield (
             "There may still be a true effect, but this study cannot show it. That takes "
             "recordings whose labels differ while the confound does not, such as of patients and "
