@@ -44,6 +44,6 @@ def speech_of(study: Study) -> SpeechStudy:
     if not isinstance(study, SpeechStudy):
         raise NoFiles(
             "the study has no speech. It takes an audio column, or for listeners a stim_file "
-            "column of sound files in their events."
+            "column of sound files in their events, and data.across_listeners=false."
         )
     return study
