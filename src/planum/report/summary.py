@@ -184,13 +184,14 @@ def _room(checks: Sequence[Metrics]) -> Iterator[str]:
     doubted = any(check["kind"] == "confound" and check["could_explain"] for check in checks)
     for check in filter(_is_room, checks):
         if check["could_explain"]:
+            link = "The model's scores follow the recording conditions."
+            if check["label_p_value"] < ALPHA:
+                link = f"The recording conditions explain {check['label_share']:.0%} of the label."
             yield (
-                "The label or the model's scores follow the recording conditions, which explain "
-                f"{check['label_share']:.0%} of the label. They "
-                "measure a room only roughly, so a room or a microphone that differs between the "
-                "recordings could explain as much as the model does. If you know both for every "
-                "row, give the manifest a room and a microphone column, even if they never change. "
-                "That helps only where several people share each."
+                f"{link} The conditions measure a room only roughly, so a room or a microphone "
+                "that differs between the recordings could explain as much as the model does. If "
+                "you know both for every row, give the manifest a room and a microphone column, "
+                "even if they never change. That helps only where several people share each."
             )
         elif not doubted:
             yield (
