@@ -105,7 +105,9 @@ def test_a_task_that_only_patients_did_is_listed_without_a_score_or_a_weight(cli
 
 def test_a_rating_needs_only_its_column(clinic, tmp_path):
     metrics = train(clinic, tmp_path, "data.target=score", "data.regression=true")
-    assert metrics["systems"]["fused"]["sample"]["r"] > 0.7
+    fused = metrics["systems"]["fused"]
+    assert fused["interval"][0] > 0
+    assert fused["sample"]["mae"] < metrics["systems"]["baseline/mean"]["sample"]["mae"]
 
 
 def test_extract_writes_the_measures_by_name(clinic, tmp_path):

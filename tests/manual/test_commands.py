@@ -87,15 +87,14 @@ def test_an_experiment_of_one_s_own_is_accepted(page, monkeypatch):
     build_only(shlex.split(command), monkeypatch)
 
 
-@pytest.fixture(scope="module")
-def study(tmp_path_factory):
+def write_people(folder, clips, rng):
     """Twelve people's clips, named as in the tutorial, under every column that the pages use."""
-    folder, rng, rows = tmp_path_factory.mktemp("study"), np.random.default_rng(0), []
-    (folder / "audio").mkdir()
+    rows = []
+    (folder / clips).mkdir()
     for number in range(12):
         is_patient, sex = number < 6, "FM"[number % 2]
         subject = f"{sex}{'' if is_patient else 'C'}{number:02}"
-        audio = f"audio/{subject}_Session1_0001.ogg"
+        audio = f"{clips}/{subject}_Session1_0001.ogg"
         speech = voice.speak(voice.wander(rng, 6, 250, 6 if is_patient else 4), rng)
         soundfile.write(folder / audio, speech, RATE_HZ)
         rows.append(
@@ -108,8 +107,16 @@ def study(tmp_path_factory):
                 **{name: rng.integers(20, 70) for name in ("age", "bprs_total", "updrs")},
             }
         )
-    for name in ("study", "new", "other_clinic"):
-        pd.DataFrame(rows).to_csv(folder / f"{name}.csv", index=False)
+    return pd.DataFrame(rows)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("study"), np.random.default_rng(0)
+    write_people(folder, "audio", rng).to_csv(folder / "study.csv", index=False)
+    others = write_people(folder, "other_audio", rng)
+    for name in ("new", "other_clinic"):
+        others.to_csv(folder / f"{name}.csv", index=False)
     return folder
 
 
