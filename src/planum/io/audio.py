@@ -75,11 +75,14 @@ def read_spans(
         for span_s in spans_s:
             span = np.round(np.multiply(span_s, rate_hz, dtype=float))
             start, stop = map(int, span.clip(0, length))
-            blocks = [np.zeros(0, np.float32)]
+            blocks = []
             for first in range(start, stop, _BLOCK_S * rate_hz):
                 last = min(first + _BLOCK_S * rate_hz, stop)
                 blocks.append(_resampled(mono, choice.track, rate_hz, first, last))
-            yield np.concatenate(blocks) if len(blocks) > 2 else blocks[-1]  # Spares a copy.
+            if len(blocks) == 1:  # Joining would only copy it.
+                yield blocks[0]
+            else:
+                yield np.concatenate([np.zeros(0, np.float32), *blocks])
 
 
 def _choose(channel: Channel, tracks: dict[int, int], path: Path) -> tuple[int, int | None]:
